@@ -1,0 +1,40 @@
+"""Learn kernels from data: predictions with honest uncertainty, and tests on distributions."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from kernwise import kernels as kernels
+    from kernwise import plots as plots
+    from kernwise.errors import FitError as FitError
+    from kernwise.errors import ModelFileError as ModelFileError
+    from kernwise.loading import load as load
+    from kernwise.models import DeepKernelRegressor as DeepKernelRegressor
+    from kernwise.models import GPRegressor as GPRegressor
+    from kernwise.models import KernelRidge as KernelRidge
+    from kernwise.tables import read_table as read_table
+
+# Names resolve on first use, so that the command line starts without importing torch.
+_HOMES = {
+    "DeepKernelRegressor": "models",
+    "FitError": "errors",
+    "GPRegressor": "models",
+    "KernelRidge": "models",
+    "ModelFileError": "errors",
+    "kernels": "kernels",
+    "load": "loading",
+    "plots": "plots",
+    "read_table": "tables",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'kernwise' has no attribute {name!r}")
+    home = import_module(f"kernwise.{_HOMES[name]}")
+    return home if name == _HOMES[name] else getattr(home, name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,37 @@
+"""Atomic file writes."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield a scratch path, with the same suffix, that replaces ``path`` only if the block succeeds."""
+    if Path(path).is_char_device() or Path(path).is_fifo():
+        # A pipe or a device has no content to protect, and must not be replaced by a file.
+        yield Path(path)
+        return
+    target = Path(path).resolve()
+    if target.is_dir():
+        raise IsADirectoryError(f"cannot write {path}: it is a folder")
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"cannot write {path}: its folder does not exist")
+    scratch = target.with_name(f".kernwise-{secrets.token_hex(6)}{target.suffix}")
+    try:
+        scratch.touch()
+        if target.exists():
+            shutil.copymode(target, scratch)
+        yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
+        scratch.replace(target)
+    except OSError as error:
+        if error.strerror is None:
+            raise
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from error
+    finally:
+        scratch.unlink(missing_ok=True)
