@@ -1,0 +1,20 @@
+"""Files and data frames to typed columns, and typed columns to numbers."""
+
+from kernwise.tables.column import Column
+from kernwise.tables.encoding import Encoding
+from kernwise.tables.files import as_table, read_table
+from kernwise.tables.order import time_order
+from kernwise.tables.table import Table
+from kernwise.tables.targets import as_labels, as_numbers, column_names
+
+__all__ = [
+    "Column",
+    "Encoding",
+    "Table",
+    "as_labels",
+    "as_numbers",
+    "as_table",
+    "column_names",
+    "read_table",
+    "time_order",
+]

@@ -1,0 +1,79 @@
+"""The distinct cells of a column. Each is parsed once, however many rows repeat it."""
+
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kernwise.tables import dates, numbers, strings
+
+SAMPLE = 2000
+
+
+class Cells:
+    """Strings, with their readings as numbers, dates and times of day; a reading is NaN where it fails."""
+
+    def __init__(self, raw: pa.Array) -> None:
+        self.raw = raw
+        self._numbers: dict[str, np.ndarray] = {}
+
+    @cached_property
+    def text(self) -> pa.Array:
+        return strings.tidy(self.raw)
+
+    @cached_property
+    def lower(self) -> pa.Array:
+        """The cells in lower case, with "" for every way of writing a blank."""
+        lower = pc.utf8_lower(self.text)
+        return pc.if_else(strings.among(lower, strings.BLANKS + strings.SPREADSHEET_ERRORS), "", lower)
+
+    @cached_property
+    def blank(self) -> np.ndarray:
+        return strings.among(self.lower, ("",))
+
+    @cached_property
+    def sample(self) -> "Cells":
+        """Evenly spaced cells: enough to rule a reading out before all the cells are tried."""
+        step = len(self.raw) // SAMPLE
+        return self if step < 2 else Cells(self.raw[::step])
+
+    @cached_property
+    def _digits_and_unit(self) -> tuple[pa.Array, str]:
+        return numbers.split_unit(self.lower)
+
+    @property
+    def unit(self) -> str:
+        return self._digits_and_unit[1]
+
+    @cached_property
+    def decimal(self) -> str | None:
+        return numbers.decimal_mark(self.sample._digits_and_unit[0])
+
+    def numbers(self, decimal: str) -> np.ndarray:
+        if decimal not in self._numbers:
+            self._numbers[decimal] = numbers.parse_numbers(self._digits_and_unit[0], decimal)
+        return self._numbers[decimal]
+
+    @cached_property
+    def dates(self) -> dict[str, np.ndarray]:
+        return dates.parse_dates(self.lower)
+
+    @cached_property
+    def clock(self) -> np.ndarray:
+        return dates.parse_clock(self.lower)
+
+    @cached_property
+    def truth(self) -> np.ndarray:
+        yes, no = (strings.among(self.lower, side) for side in (("true", "yes", "t", "y"), ("false", "no", "f", "n")))
+        return np.where(yes | no, yes, np.nan)
+
+    @property
+    def is_number(self) -> np.ndarray:
+        first = self.decimal or "."
+        found = ~np.isnan(self.numbers(first))
+        return found if (found | self.blank).all() else found | ~np.isnan(self.numbers("," if first == "." else "."))
+
+    @property
+    def is_date(self) -> np.ndarray:
+        return np.any([~np.isnan(moments[:, 0]) for moments in self.dates.values()], axis=0)

@@ -1,0 +1,242 @@
+"""One column of a table, and its values as numbers, dates, times of day or labels."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kernwise.tables.cells import Cells
+from kernwise.tables.dates import ORDERS, dates_from_numbers
+from kernwise.tables.limits import MAX_CELL_BYTES
+from kernwise.tables.numbers import refuse_missing_code
+from kernwise.tables.strings import among
+
+Missing = str | float | Iterable[str | float] | None
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """How a table writes its values.
+
+    ``missing``, ``dates`` and ``decimal`` are the user's word. ``likely_decimal`` is what the table's columns agree
+    on, and ``semicolons`` says that the file is of the kind in which 1.234 may well be a thousand and more.
+    """
+
+    missing: tuple[str, ...] = ()
+    dates: str | None = None
+    decimal: str | None = None
+    likely_decimal: str | None = None
+    semicolons: bool = False
+
+    def updated(self, missing: Missing = None, dates: str | None = None, decimal: str | None = None) -> "Spelling":
+        if dates not in (None, *ORDERS):
+            raise ValueError(f"dates must be 'day-first' or 'month-first', not {dates!r}")
+        if decimal not in (None, ".", ","):
+            raise ValueError(f"decimal must be '.' or ',', not {decimal!r}")
+        codes = [] if missing is None else [missing] if np.isscalar(missing) else list(missing)  # type: ignore[arg-type]
+        merged = dict.fromkeys([*self.missing, *(str(code).strip().lower() for code in codes)])
+        return replace(self, missing=tuple(merged), dates=dates or self.dates, decimal=decimal or self.decimal)
+
+    @property
+    def keeps_extremes(self) -> bool:
+        return "none" in self.missing
+
+    @cached_property
+    def missing_words(self) -> tuple[str, ...]:
+        return tuple(code for code in self.missing if code != "none")
+
+    @cached_property
+    def missing_numbers(self) -> np.ndarray:
+        if not self.missing_words:
+            return np.empty(0)
+        codes = Cells(pa.array(self.missing_words, pa.string()))
+        return codes.numbers(codes.decimal or ".")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Column:
+    """A named column. ``np.asarray(column)`` gives its numbers.
+
+    It holds either ``native`` numbers, or text: its distinct ``cells`` and each row's index among them. A selection
+    of rows keeps all the cells, so it is read with the same decimal mark and date order as the whole file.
+    """
+
+    name: str
+    native: pa.Array | None
+    cells: Cells
+    codes: np.ndarray
+    is_category: bool = False
+    spelling: Spelling = field(default_factory=Spelling)
+
+    @classmethod
+    def from_arrow(cls, name: str, array: pa.Array | pa.ChunkedArray) -> "Column":
+        is_category = pa.types.is_dictionary(array.type)
+        if is_category:
+            array = array.cast(array.type.value_type)
+        if pa.types.is_duration(array.type):
+            array = pc.divide(array.cast(pa.duration("ns")).cast(pa.int64()).cast(pa.float64(), safe=False), 1e9)
+        if pa.types.is_decimal(array.type):
+            array = array.cast(pa.float64())
+        if not is_category and (pa.types.is_integer(array.type) or pa.types.is_floating(array.type)):
+            whole = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+            return cls(name, whole, Cells(pa.array([], pa.string())), np.empty(0, np.int32))
+        return cls(name, None, *_distinct(name, array), is_category)
+
+    def __len__(self) -> int:
+        return len(self.codes if self.native is None else self.native)
+
+    def __repr__(self) -> str:
+        return f"Column({self.name!r}, {len(self):,} rows)"
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self.numbers(), dtype=dtype)
+
+    def __getitem__(self, rows: Any) -> "Column":
+        """Select rows by a slice, a boolean mask or indices."""
+        if self.native is None:
+            return replace(self, codes=np.atleast_1d(self.codes[rows]))
+        return replace(self, native=self.native.take(np.atleast_1d(np.arange(len(self))[rows])))
+
+    def to_arrow(self) -> pa.Array:
+        """Return the cells as they were given."""
+        return self.cells.raw.take(self.codes) if self.native is None else self.native
+
+    @cached_property
+    def as_text(self) -> "Column":
+        if self.native is None:
+            return self
+        return Column(self.name, None, *_distinct(self.name, self.native), spelling=self.spelling)
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """The number of rows that hold each cell."""
+        return np.bincount(self.codes, minlength=len(self.cells.raw))
+
+    @cached_property
+    def absent(self) -> np.ndarray:
+        """Which cells stand for a missing value."""
+        if not self.spelling.missing_words:
+            return self.cells.blank
+        coded = np.isin(self.cells.numbers(self.cells.decimal or "."), self.spelling.missing_numbers)
+        return self.cells.blank | coded | among(self.cells.lower, self.spelling.missing_words)
+
+    def _rows(self, values: np.ndarray, expected: str) -> np.ndarray:
+        """Spread the cells' values over the rows, and refuse a cell that is neither read nor missing."""
+        absent = self.absent | among(self.cells.lower, ("none", "missing"))
+        unread = np.isnan(values).reshape(len(values), -1).any(axis=1) & ~absent
+        if unread.any() and unread[self.codes].any():
+            row = int(np.argmax(unread[self.codes]))
+            cell = self.cells.text[self.codes[row]].as_py()[:60]
+            raise ValueError(
+                f"column {self.name!r} holds {cell!r} in data row {row + 1}, which is not {expected}. Correct it, or "
+                f"pass --missing {cell!r} if it means missing; an input column can also be named in --categorical "
+                "or --drop"
+            )
+        return np.where(absent, np.nan, values.T).T.take(self.codes, axis=0)
+
+    def in_unit(self, unit: str) -> "Column":
+        """Return the column with ``unit`` taken off its cells, and refuse another unit."""
+        if self.cells.unit not in ("", unit):
+            raise ValueError(f"column {self.name!r} is in {self.cells.unit!r}, and was in {unit or 'plain numbers'!r}")
+        if not unit or self.native is not None:
+            return self
+        return replace(self, cells=Cells(pc.replace_substring_regex(self.cells.lower, f" ?{unit}$", "")))
+
+    def decimal(self, usual: str | None = None) -> str | None:
+        """Return the decimal mark, if anything tells; ``usual`` is the one that the column had in training."""
+        return self.spelling.decimal or self.cells.decimal or self.spelling.likely_decimal or usual
+
+    def _cell_numbers(self, usual: str | None) -> np.ndarray:
+        mark = self.decimal(usual)
+        values = self.cells.numbers(mark or ".")
+        marks = "[.,]" if self.spelling.semicolons else ","
+        if mark is None and pc.any(pc.match_substring_regex(self.cells.lower, marks)).as_py():
+            differ = np.abs(values - self.cells.numbers(",")) > 0
+            if differ.any():
+                raise ValueError(
+                    f"column {self.name!r} holds {self.cells.text[np.argmax(differ)].as_py()!r}, in which the mark may "
+                    "part decimals or thousands. Name the decimal mark with --decimal . or --decimal , "
+                    "(in Python, read_table(..., decimal=...))"
+                )
+        return values if not np.isnan(values).all() else self.cells.truth
+
+    def numbers(self, usual_decimal: str | None = None) -> np.ndarray:
+        """Return (n,) float64, with NaN where a value is missing."""
+        if self.native is None:
+            values = self._rows(self._cell_numbers(usual_decimal), "a number")
+        else:
+            values = self.native.to_numpy(zero_copy_only=False).astype(np.float64, copy=False)
+        codes = self.spelling.missing_numbers
+        if len(codes):
+            # A float32 column holds -99.9 only to its own precision.
+            single = self.native is not None and self.native.type == pa.float32()
+            values = np.where(np.isin(values, codes.astype(np.float32) if single else codes), np.nan, values)
+        if np.isinf(values).any():
+            row = int(np.argmax(np.isinf(values)))
+            raise ValueError(
+                f"column {self.name!r} is infinite in data row {row + 1}. Correct it, or pass --missing {values[row]}"
+            )
+        return values
+
+    def checked_numbers(self, usual_decimal: str | None = None) -> np.ndarray:
+        """Return :meth:`numbers`, unless one of them looks like an undeclared code for missing."""
+        values = self.numbers(usual_decimal)
+        if not self.spelling.keeps_extremes:
+            refuse_missing_code(values, f"column {self.name!r}")
+        return values
+
+    def date_order(self, usual: str | None = None) -> str | None:
+        """Return "day-first" or "month-first", or None where it makes no difference."""
+        day_first, month_first = (self.cells.dates[order][:, 0] for order in ORDERS)
+        if np.array_equal(day_first, month_first, equal_nan=True):
+            return None
+        lead = np.isnan(month_first).sum() - np.isnan(day_first).sum()
+        order = self.spelling.dates or (ORDERS[int(lead < 0)] if lead else usual)
+        if order is None:
+            cell = self.cells.text[np.argmax((day_first != month_first) & self.cells.is_date)].as_py()
+            raise ValueError(
+                f"column {self.name!r} holds dates such as {cell!r}, which may be day-first or month-first. Pass "
+                "--dates day-first or --dates month-first (in Python, dates=...)"
+            )
+        return order
+
+    def moments(self, usual_order: str | None = None) -> np.ndarray:
+        """Return (n, 2) days since 1970 and seconds into the day, with NaN where a date is missing."""
+        text = self.as_text
+        moments = text.cells.dates[text.date_order(usual_order) or ORDERS[0]]
+        if np.isnan(moments).all():
+            moments = dates_from_numbers(text.cells.numbers(text.decimal() or "."))
+        return text._rows(moments, "a date")
+
+    def clock(self) -> np.ndarray:
+        """Return (n,) seconds since midnight, with NaN where a time is missing."""
+        return self.as_text._rows(self.as_text.cells.clock, "a time of day")
+
+    def labels(self, cased: bool = False) -> tuple[list[str], np.ndarray]:
+        """Return a label for each cell, "" if it is missing, and each row's index among them.
+
+        Spellings of one label, such as 020 and 20.0 or "Male." and "male", give the same string.
+        """
+        column = self.as_text
+        text = column.cells.text if cased else column.cells.lower
+        for pattern, plain in ((r"^0*(\d+?)(?:[.,]0*)?$", r"\1"), (r"^(-?\d+),(\d+)$", r"\1.\2"), (r"\s+", " ")):
+            text = pc.replace_substring_regex(text, pattern, plain)
+        return pc.if_else(column.absent, "", pc.utf8_rtrim(text, ".")).to_pylist(), column.codes
+
+
+def _distinct(name: str, array: pa.Array | pa.ChunkedArray) -> tuple[Cells, np.ndarray]:
+    if pa.types.is_nested(array.type) or pa.types.is_binary(array.type) or pa.types.is_large_binary(array.type):
+        array = pa.array([None if cell is None else str(cell) for cell in array.to_pylist()], pa.string())
+    if not pa.types.is_large_string(array.type):
+        array = array.cast(pa.string())
+    encoded = array.dictionary_encode(null_encoding="encode")
+    if isinstance(encoded, pa.ChunkedArray):
+        encoded = encoded.combine_chunks()
+    longest = pc.max(pc.binary_length(encoded.dictionary)).as_py() or 0
+    if longest > MAX_CELL_BYTES:
+        raise ValueError(f"column {name!r} has a cell of {longest:,} bytes, and the limit is {MAX_CELL_BYTES:,}")
+    return Cells(encoded.dictionary.cast(pa.string())), encoded.indices.to_numpy()

@@ -1,0 +1,153 @@
+"""Numbers, dates, times of day and free text as model inputs. Each encoder gives a list of (n,) columns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow.compute as pc
+
+from kernwise.storage import storable
+from kernwise.tables.column import Column
+from kernwise.tables.dates import DAY
+from kernwise.tables.text import TextEmbedding
+
+YEAR = 365.2425
+TEXT_DIMENSIONS = 16
+
+
+@storable
+@dataclass(eq=False)
+class Gaps:
+    """Fills missing values with the median, and marks them in a further column if training had any."""
+
+    fill: float
+    marked: bool
+
+    @classmethod
+    def learn(cls, values: np.ndarray) -> "Gaps":
+        absent = np.isnan(values)
+        known = values[~absent] if absent.any() else values
+        return cls(float(np.median(known[:: 1 + len(known) // 20_000])) if len(known) else 0.0, bool(absent.any()))
+
+    def encode(self, values: np.ndarray) -> list[np.ndarray]:
+        absent = np.isnan(values)
+        filled = np.where(absent, self.fill, values) if absent.any() else values
+        return [filled, absent] if self.marked else [filled]
+
+    def unfamiliar(self, values: np.ndarray) -> np.ndarray:
+        return np.isnan(values) & (not self.marked)
+
+
+def _cycle(turns: np.ndarray) -> list[np.ndarray]:
+    angle = 2 * np.pi * (turns % 1)
+    return [np.nan_to_num(wave(angle), copy=False) for wave in (np.cos, np.sin)]
+
+
+@storable
+@dataclass(eq=False)
+class NumberEncoder:
+    gaps: Gaps
+    decimal: str | None
+    unit: str
+    kind = "number"
+
+    @classmethod
+    def learn(cls, column: Column) -> tuple["NumberEncoder", list[np.ndarray]]:
+        values = column.checked_numbers()
+        gaps = Gaps.learn(values)
+        return cls(gaps, column.decimal(), column.cells.unit), gaps.encode(values)
+
+    def _values(self, column: Column) -> np.ndarray:
+        return column.in_unit(self.unit).numbers(self.decimal)
+
+    def encode(self, column: Column) -> list[np.ndarray]:
+        return self.gaps.encode(self._values(column))
+
+    def unfamiliar(self, column: Column) -> np.ndarray:
+        return self.gaps.unfamiliar(self._values(column))
+
+
+@storable
+@dataclass(eq=False)
+class DateEncoder:
+    """Days since ``origin``, and a cosine and sine for each of the day, week and year that the dates can show."""
+
+    gaps: Gaps
+    origin: np.ndarray
+    periods: list[float]
+    order: str | None
+    kind = "date"
+
+    @classmethod
+    def learn(cls, column: Column) -> tuple["DateEncoder", list[np.ndarray]]:
+        moments = column.moments()
+        origin = moments[np.nanargmin(moments[:, 0])].copy()
+        encoder = cls(Gaps(0.0, False), origin, [], column.as_text.date_order())
+        days = encoder._days(moments)
+        encoder.gaps = Gaps.learn(days)
+        distinct = np.unique(days[~np.isnan(days)])
+        if len(distinct) > 2:
+            step, span = np.quantile(np.diff(distinct), 0.1), distinct[-1] - distinct[0]
+            encoder.periods = [period for period in (1.0, 7.0, YEAR) if 2 * step < period <= span / 1.5]
+        return encoder, encoder._encode(column, moments)
+
+    def _days(self, moments: np.ndarray) -> np.ndarray:
+        return (moments[:, 0] - self.origin[0]) + (moments[:, 1] - self.origin[1]) / DAY
+
+    def _encode(self, column: Column, moments: np.ndarray) -> list[np.ndarray]:
+        days, codes = self._days(moments), column.as_text.codes
+        by_cell = np.zeros(len(column.as_text.counts))
+        by_cell[codes] = days
+        return self.gaps.encode(days) + [wave[codes] for period in self.periods for wave in _cycle(by_cell / period)]
+
+    def encode(self, column: Column) -> list[np.ndarray]:
+        return self._encode(column, column.moments(self.order))
+
+    def unfamiliar(self, column: Column) -> np.ndarray:
+        return self.gaps.unfamiliar(column.moments(self.order)[:, 0])
+
+
+@storable
+@dataclass(eq=False)
+class ClockEncoder:
+    """Hours since midnight, and their place on the day's circle."""
+
+    gaps: Gaps
+    kind = "time"
+
+    @classmethod
+    def learn(cls, column: Column) -> tuple["ClockEncoder", list[np.ndarray]]:
+        encoder = cls(Gaps.learn(column.clock() / 3600))
+        return encoder, encoder.encode(column)
+
+    def encode(self, column: Column) -> list[np.ndarray]:
+        seconds = column.clock()
+        return self.gaps.encode(seconds / 3600) + _cycle(seconds / DAY)
+
+    def unfamiliar(self, column: Column) -> np.ndarray:
+        return self.gaps.unfamiliar(column.clock())
+
+
+def _texts(column: Column) -> list[str]:
+    return pc.if_else(column.absent, "", column.cells.lower).filter(column.counts > 0).to_pylist()
+
+
+@storable
+@dataclass(eq=False)
+class TextEncoder:
+    embedding: TextEmbedding
+    kind = "text"
+
+    @classmethod
+    def learn(cls, column: Column) -> tuple["TextEncoder", list[np.ndarray]]:
+        # Each dimension is an input to be weighed, and few rows cannot weigh many.
+        dimensions = int(np.clip(len(column) // 50, 4, TEXT_DIMENSIONS))
+        encoder = cls(TextEmbedding.learn(_texts(column), dimensions))
+        return encoder, encoder.encode(column)
+
+    def encode(self, column: Column) -> list[np.ndarray]:
+        column = column.as_text
+        rows = (np.cumsum(column.counts > 0) - 1)[column.codes]
+        return [axis[rows] for axis in self.embedding.transform(_texts(column)).T]
+
+    def unfamiliar(self, column: Column) -> np.ndarray:
+        return np.zeros(len(column), bool)

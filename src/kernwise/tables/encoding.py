@@ -1,0 +1,223 @@
+"""The encoding: which columns a model uses, and how each becomes numbers."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from kernwise.storage import storable
+from kernwise.tables.arrays import table_or_array
+from kernwise.tables.categories import CategoryEncoder
+from kernwise.tables.column import Column, Missing, Spelling
+from kernwise.tables.encoders import ClockEncoder, DateEncoder, Gaps, NumberEncoder, TextEncoder
+from kernwise.tables.frames import array_as_table
+from kernwise.tables.kinds import kind_of, written_kind
+from kernwise.tables.numbers import refuse_missing_code
+from kernwise.tables.table import Names, Table
+from kernwise.tables.targets import as_numbers
+
+Encoder = NumberEncoder | CategoryEncoder | DateEncoder | ClockEncoder | TextEncoder
+_USELESS = {"id": "a row number or ID", "constant": "constant", "empty": "empty"}
+
+
+def choose_columns(
+    table: Table, features: Names = None, drop: Names = None, categorical: Names = None
+) -> tuple[dict[str, str], dict[str, str]]:
+    """Return the kind of each column to use, and the reason for each column to leave out."""
+    wanted, dropped, declared = (set(table.resolve(names)) for names in (features, drop, categorical))
+    kinds, left_out = {}, {}
+    for column in table.columns:
+        name = column.name
+        if name in dropped or (features is not None and name not in wanted):
+            left_out[name] = "as asked"
+        else:
+            kinds[name] = "category" if name in declared else kind_of(column)
+    if not kinds:
+        raise ValueError("no input column is left")
+    useless = [name for name, kind in kinds.items() if kind in _USELESS]
+    # The counter in a table that has nothing else is its x axis.
+    keep_all = len(useless) == len(kinds)
+    for name in useless:
+        if keep_all or name in wanted:
+            kinds[name] = "number" if written_kind(table[name]) == "number" else "category"
+        else:
+            left_out[name] = _USELESS[kinds.pop(name)]
+    return kinds, left_out
+
+
+def _learn(column: Column, kind: str, y: np.ndarray | None, train: np.ndarray) -> tuple[Encoder, list[np.ndarray]]:
+    if kind in ("category", "boolean"):
+        return CategoryEncoder.learn(column, y, train, kind == "boolean")
+    encoders: dict[str, Any] = {"number": NumberEncoder, "date": DateEncoder, "time": ClockEncoder, "text": TextEncoder}
+    return encoders[kind].learn(column)
+
+
+def _stack(blocks: list[list[np.ndarray]]) -> np.ndarray:
+    return np.array([part for block in blocks for part in block], dtype=np.float64).T
+
+
+def _explained(block: list[np.ndarray], y: np.ndarray, rows: np.ndarray) -> float:
+    """Return the share of y's variance that a straight-line fit on one column's encoding explains."""
+    x, y = _stack([[part[rows] for part in block]]), y[rows] - y[rows].mean(axis=0)
+    x -= x.mean(axis=0)
+    residual = y - x @ np.linalg.lstsq(x, y)[0]
+    total = np.sum(y**2, axis=0)
+    return float(np.max(1 - np.sum(residual**2, axis=0) / total, initial=0, where=total > 0)) if total.all() else 0.0
+
+
+def _check_target(y: np.ndarray, spelling: Spelling) -> None:
+    if np.isin(y, spelling.missing_numbers).any():
+        raise ValueError("y holds a value that is declared as missing. Leave out the rows that have no target")
+    if not spelling.keeps_extremes:
+        for target in y.T:
+            refuse_missing_code(target, "y")
+
+
+@storable
+@dataclass(eq=False, repr=False)
+class Encoding:
+    """Turns tables and arrays into finite float64 matrices, in the same way at training and at prediction.
+
+    Attributes
+    ----------
+    columns : list of str
+        Every input column seen in training.
+    names : list of str
+        The input columns that are used.
+    sources : (d,) int array
+        For each encoded column, the index in ``names`` of the column that it comes from.
+    left_out : dict
+        Why each of the other columns is not used.
+    is_frame : bool
+        Whether training had named columns, which are then found by name.
+    """
+
+    columns: list[str]
+    names: list[str]
+    sources: np.ndarray
+    encoders: list[Encoder] = field(default_factory=list)
+    weights: list[float] = field(default_factory=list)
+    left_out: dict[str, str] = field(default_factory=dict)
+    missing: tuple[str, ...] = ()
+    is_frame: bool = False
+    image_shape: tuple[int, ...] | None = None
+
+    @classmethod
+    def learn(
+        cls,
+        X: Any,
+        y: Any = None,
+        *,
+        train: np.ndarray | None = None,
+        features: Names = None,
+        drop: Names = None,
+        categorical: Names = None,
+        missing: Missing = None,
+        dates: str | None = None,
+    ) -> tuple["Encoding", np.ndarray]:
+        """Return the encoding of X, and X encoded.
+
+        Only the targets of the rows in the mask ``train`` are used. Those rows are encoded by cross-fitting, so
+        the result can differ from ``transform(X)``. Plain arrays of numbers are used whole, with no guessing.
+        """
+        data = table_or_array(X)
+        targets = None if y is None else as_numbers(y)
+        if targets is not None:
+            if len(targets) != len(data):
+                raise ValueError(f"X has {len(data):,} rows but y has {len(targets):,}")
+            targets = targets.reshape(len(data), -1)
+        train = np.ones(len(data), bool) if train is None else np.asarray(train, bool)
+        is_frame = isinstance(data, Table) and not isinstance(X, np.ndarray | list | tuple)
+
+        if isinstance(data, np.ndarray):
+            if all(option is None for option in (features, drop, categorical, missing)):
+                return cls._learn_array(data)
+            data = array_as_table(data)
+        table = data.spelled(missing, dates)
+        spelling = table.columns[0].spelling
+        kinds, left_out = choose_columns(table, features, drop, categorical)
+        encoders, blocks = zip(
+            *(_learn(table[name], kind, targets, train) for name, kind in kinds.items()), strict=True
+        )
+
+        # An unknown value hides at least its column's even share of y, and more if that column explains more.
+        weights = [1 / len(kinds)] * len(kinds)
+        if targets is not None:
+            _check_target(targets, spelling)
+            rows = np.flatnonzero(train)[:: 1 + len(table) // 2000]
+            floors = [0.01 if isinstance(encoder, CategoryEncoder) else 1 / len(kinds) for encoder in encoders]
+            weights = [
+                max(floor, _explained(block, targets, rows)) for floor, block in zip(floors, blocks, strict=True)
+            ]
+        sources = np.repeat(np.arange(len(blocks)), [len(block) for block in blocks])
+        encoding = cls(table.names, list(kinds), sources, list(encoders), weights, left_out, spelling.missing, is_frame)
+        return encoding, _stack(list(blocks))
+
+    @classmethod
+    def _learn_array(cls, array: np.ndarray) -> tuple["Encoding", np.ndarray]:
+        if array.ndim > 2:
+            return cls(["image"], ["image"], np.zeros(1, int), image_shape=array.shape[1:]), array
+        names = [f"column{position + 1}" for position in range(array.shape[1])]
+        gaps = [Gaps.learn(values) for values in array.T]
+        sources = np.repeat(np.arange(len(names)), [1 + gap.marked for gap in gaps])
+        encoders: list[Encoder] = [NumberEncoder(gap, None, "") for gap in gaps]
+        encoding = cls(names, names, sources, encoders, [1 / len(names)] * len(names))
+        return encoding, encoding.transform(array)
+
+    def __repr__(self) -> str:
+        return f"Encoding({self.kinds})"
+
+    @property
+    def n_columns_in(self) -> int:
+        return len(self.columns) if self.image_shape is None else self.image_shape[0]
+
+    @property
+    def kinds(self) -> dict[str, str]:
+        """What each used column holds: "number", "boolean", "category", "date", "time", "text" or "image"."""
+        if self.image_shape is not None:
+            return {"image": "image"}
+        return {name: encoder.kind for name, encoder in zip(self.names, self.encoders, strict=True)}
+
+    def _inputs(self, X: Any) -> list[Column] | np.ndarray:
+        """Return the used columns of X, or X itself where it needs no encoding."""
+        data = table_or_array(X)
+        if self.image_shape is not None:
+            if isinstance(data, Table) or data.shape[1:] != self.image_shape:
+                raise ValueError(f"the model takes images of shape {self.image_shape}, and X has {data.shape[1:]}")
+            return data
+        if len(data.shape) != 2:
+            raise ValueError(f"the model takes rows of {self.n_columns_in} columns, and X has the shape {data.shape}")
+        if isinstance(data, Table) and self.is_frame and not isinstance(X, np.ndarray | list | tuple):
+            return data[self.names].spelled(self.missing).columns
+        if data.shape[1] not in (self.n_columns_in, len(self.names)):
+            raise ValueError(
+                f"X has {data.shape[1]} features, but the model is expecting {self.n_columns_in} features as input"
+            )
+        names = self.columns if data.shape[1] == self.n_columns_in else self.names
+        if isinstance(data, np.ndarray):
+            is_plain = names == self.names and len(self.sources) == len(names) and not self.missing
+            if is_plain and set(self.kinds.values()) == {"number"} and not np.isnan(data).any():
+                return data
+            data = array_as_table(data, names)
+        by_position = dict(zip(names, data.spelled(self.missing).columns, strict=True))
+        return [by_position[name] for name in self.names]
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Return X as a finite (n, d) float64 matrix; images pass through."""
+        inputs = self._inputs(X)
+        if isinstance(inputs, np.ndarray):
+            return inputs
+        return _stack([encoder.encode(column) for encoder, column in zip(self.encoders, inputs, strict=True)])
+
+    def unfamiliar(self, X: Any) -> np.ndarray:
+        """Return the (n,) share of y's variance, from 0 to 1, that is hidden by values unknown to training.
+
+        These are unseen categories, and gaps in a column that had none.
+        """
+        inputs = self._inputs(X)
+        if isinstance(inputs, np.ndarray):
+            return np.zeros(len(inputs))
+        known = np.ones(len(inputs[0]))
+        for encoder, weight, column in zip(self.encoders, self.weights, inputs, strict=True):
+            known[encoder.unfamiliar(column)] *= 1 - weight
+        return 1 - known

@@ -1,0 +1,16 @@
+"""The largest input that is read."""
+
+MAX_COLUMNS = 25_000
+MAX_CELL_BYTES = 1_000_000
+MAX_LINE_BYTES = 4_000_000
+MAX_FILE_BYTES = 4 * 2**30
+
+
+def check_width(columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise ValueError(f"the table has {columns:,} columns, and the limit is {MAX_COLUMNS:,}")
+
+
+def check_file_size(size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise ValueError(f"the file holds more than {MAX_FILE_BYTES >> 30} GiB, which is the limit")

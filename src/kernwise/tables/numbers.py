@@ -1,0 +1,98 @@
+"""Numbers as people write them, and the codes that they use for a missing one."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kernwise.tables.strings import floats, matches
+
+_OTHER_MARK = {".": ",", ",": "."}
+_CURRENCY = r"[$€£¥₹]"
+
+
+def _pattern(decimal: str) -> str:
+    point, thousands = re.escape(decimal), f"[{_OTHER_MARK[decimal]} '’]"
+    whole = rf"\d+|[1-9]\d{{0,2}}(?:{thousands}\d{{3}})+|[1-9]\d?(?:{thousands}\d\d)+{thousands}\d{{3}}"
+    return rf"[-+]?(?:(?:{whole})(?:{point}\d*)?|{point}\d+)(?:e[-+]?\d+)?|[-+]?inf(?:inity)?"
+
+
+def _bare(text: pa.Array) -> pa.Array:
+    """Drop currency and per cent signs, and rewrite the accountants' (12) and 12- as -12."""
+    if matches(text, r"[-+]?[\d.,]*").all():
+        return text
+    text = pc.replace_substring_regex(text, rf" ?{_CURRENCY} ?| ?%$", "")
+    return pc.replace_substring_regex(text, r"^\((\d[^()]*)\)$|^(\d[^-]*)-$", r"-\1\2")
+
+
+def parse_numbers(text: pa.Array, decimal: str) -> np.ndarray:
+    """Read lower-case strings with the given decimal mark; NaN where a string is not a number."""
+    if decimal == ".":
+        plain = matches(text, r"-?\d+(?:\.\d*)?(?:e[-+]?\d+)?|")
+        if plain.all():
+            return floats(text, pc.not_equal(text, ""))
+    bare = _bare(text)
+    digits = pc.replace_substring_regex(bare, f"[{_OTHER_MARK[decimal]} '’]|^\\+", "")
+    values = floats(pc.replace_substring(digits, ",", "."), matches(bare, _pattern(decimal)))
+    return np.where(matches(text, ".*%"), values / 100, values)
+
+
+def decimal_mark(text: pa.Array) -> str | None:
+    """Return the decimal mark that the strings themselves prove, if any: 1,5 does, and 1,500 does not."""
+    if matches(text, "[^.,]*").all():
+        return None
+    text = _bare(text)
+    point, comma = matches(text, _pattern(".")), matches(text, _pattern(","))
+    if (point != comma).any():
+        return "." if point.sum() >= comma.sum() else ","
+    # Beside 955 and 870, a column in which every mark has three digits after it is counting thousands.
+    if matches(text, r"[1-9]\d\d").sum() >= 3:
+        for mark, other in _OTHER_MARK.items():
+            if (point & matches(text, rf".*\{mark}.*")).sum() >= 5:
+                return other
+    return None
+
+
+def split_unit(text: pa.Array) -> tuple[pa.Array, str]:
+    """Take off a unit that follows every number, as in "12 kg"; the unit is "" if there is none."""
+    filled = text.filter(pc.not_equal(text, ""))
+    found = re.fullmatch(r"[-+]?[\d.,]+ ?((?:[^\W\d]|[°/])+[23]?)", filled[0].as_py()) if len(filled) > 2 else None
+    if found is None or not matches(filled, rf"[-+]?[\d., ]+{found[1]}").all():
+        return text, ""
+    return pc.replace_substring_regex(text, f" ?{found[1]}$", ""), found[1]
+
+
+def missing_code(values: np.ndarray) -> float | None:
+    """Return a value that looks like a code for missing: one isolated extreme, repeated often.
+
+    A zero is never one, and a cap is not isolated, because real values run up to it.
+    """
+    values = values[~np.isnan(values)]
+    for sign, extreme in ((-1, values.min(initial=np.inf)), (1, values.max(initial=-np.inf))):
+        nines = re.fullmatch(r"-9+(\.9+)?|99+(\.9+)?", f"{extreme:.12g}") is not None
+        if extreme == 0 or not (nines or float(extreme).is_integer()):
+            continue
+        if np.count_nonzero(values == extreme) < max(3, 0.002 * len(values)):
+            continue
+        # From the extreme inwards, so that gaps[0] parts it from the other values.
+        distinct = np.unique(-sign * values)
+        if len(distinct) < (3 if nines else 6):
+            continue
+        gaps = np.diff(distinct)
+        gap, span, widest = gaps[0], gaps[1:].sum(), gaps[1:].max()
+        far_out = gap > span and gap > 12 * widest
+        only_negative = sign < 0 and extreme < 0 <= distinct[1] and gap > 10 * np.median(gaps[1:11])
+        if far_out or only_negative or (nines and gap > span / 2 and gap > 3 * widest):
+            return float(extreme)
+    return None
+
+
+def refuse_missing_code(values: np.ndarray, what: str) -> None:
+    code = missing_code(values)
+    if code is not None:
+        raise ValueError(
+            f"{what} holds {code:.12g} in {np.count_nonzero(values == code):,} rows, far from its other values, "
+            f"which looks like a code for missing. Pass --missing {code:.12g} if it is one, or --missing none to "
+            f"keep it (in Python, missing={code:.12g} or missing='none')"
+        )

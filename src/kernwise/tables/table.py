@@ -1,0 +1,104 @@
+"""A table: named columns of equal length."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any, overload
+
+import numpy as np
+import pyarrow as pa
+
+from kernwise.tables.column import Column, Missing, Spelling
+from kernwise.tables.kinds import kind_of
+from kernwise.tables.limits import check_width
+from kernwise.tables.names import NameIndex, distinct_names
+
+Names = str | int | Iterable[str | int] | None
+
+
+class Table:
+    """Named columns that keep their cells as written, and are typed when they are used.
+
+    ``table["age"]`` is a column, ``table[["age", "sex"]]`` a table of those columns, and ``table[rows]`` a table of
+    the rows given by a slice, a mask or indices. ``notes`` says what reading left out, such as a title or totals.
+    """
+
+    def __init__(self, columns: Sequence[Column], notes: Sequence[str] = ()) -> None:
+        if not columns:
+            raise ValueError("the table has no columns")
+        self.columns = list(columns)
+        self.notes = list(notes)
+        self.names = [column.name for column in columns]
+        self._index = NameIndex(self.names)
+
+    @classmethod
+    def from_arrays(
+        cls, names: Iterable[str], arrays: Sequence[Any], notes: Sequence[str] = (), semicolons: bool = False
+    ) -> "Table":
+        """Build a table from Arrow arrays."""
+        check_width(len(arrays))
+        columns = list(map(Column.from_arrow, distinct_names(names), arrays))
+        marks = {column.cells.decimal for column in columns if column.native is None} - {None}
+        spelling = Spelling(likely_decimal=marks.pop() if len(marks) == 1 else None, semicolons=semicolons)
+        return cls([replace(column, spelling=spelling) for column in columns], notes)
+
+    def __len__(self) -> int:
+        return len(self.columns[0])
+
+    def __repr__(self) -> str:
+        return f"Table({len(self):,} rows, columns {self.names})"
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._index
+
+    @overload
+    def __getitem__(self, key: str) -> Column: ...
+
+    @overload
+    def __getitem__(self, key: list[Any] | slice | np.ndarray) -> "Table": ...
+
+    def __getitem__(self, key: Any) -> "Column | Table":
+        if isinstance(key, str):
+            return self.columns[self._index.find(key)]
+        if isinstance(key, list) and all(isinstance(name, str) for name in key):
+            return Table([self[name] for name in key], self.notes)
+        return Table([column[key] for column in self.columns], self.notes)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self), len(self.columns)
+
+    @property
+    def kinds(self) -> dict[str, str]:
+        """What each column holds; see :func:`kernwise.tables.kinds.kind_of`."""
+        return {column.name: kind_of(column) for column in self.columns}
+
+    def resolve(self, names: Names) -> list[str]:
+        """Return the table's own spelling of names or positions. A string may list several, with commas between."""
+        found: list[str] = []
+        for name in [] if names is None else [names] if isinstance(names, str | int) else names:
+            if not isinstance(name, str):
+                if not -len(self.names) <= name < len(self.names):
+                    raise ValueError(f"there is no column {name}: the table has {len(self.names)} columns")
+                found.append(self.names[name])
+            else:
+                found += [self[part].name for part in ([name] if name in self else name.split(","))]
+        return list(dict.fromkeys(found))
+
+    def drop(self, names: Names) -> "Table":
+        """Return the table without these columns."""
+        gone = set(self.resolve(names))
+        if len(gone) == len(self.columns):
+            raise ValueError(f"the table has no column besides {', '.join(map(repr, self.names))}")
+        return Table([column for column in self.columns if column.name not in gone], self.notes)
+
+    def spelled(self, missing: Missing = None, dates: str | None = None, decimal: str | None = None) -> "Table":
+        """Return the table with more codes for missing, a date order or a decimal mark."""
+        given = Spelling().updated(missing, dates, decimal)
+        if given == Spelling():
+            return self
+        spellings = {old: old.updated(given.missing, dates, decimal) for old in {c.spelling for c in self.columns}}
+        return Table([replace(column, spelling=spellings[column.spelling]) for column in self.columns], self.notes)
+
+    def to_arrow(self) -> pa.Table:
+        """Return the cells as they were given: text, if they came from a text file or a workbook."""
+        return pa.table([column.to_arrow() for column in self.columns], names=self.names)
