@@ -1,0 +1,178 @@
+"""The local GP: each prediction conditions on its nearest training rows."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from kernwise.bases import blocks, prior_functions
+from kernwise.kernels import Kernel
+from kernwise.kernels.base import normal
+from kernwise.solvers.algebra import LOG_2PI, cholesky, half_solve, solve
+from kernwise.solvers.base import Posterior, Solver
+from kernwise.solvers.exact import Exact
+from kernwise.solvers.search import NeighborIndex
+from kernwise.storage import storable
+
+# The likelihood is a sum over rows; beyond this many it is estimated from a fixed random sample of its terms.
+_LIKELIHOOD_TERMS = 2048
+
+
+def _joint(kernel: Kernel, x: Tensor, near_x: Tensor, near_noise: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """For rows (m, d) with neighbours (m, k, d): C (m, k, k), k* (m, k) and k** (m,)."""
+    joint = kernel(torch.cat([near_x, x[:, None]], 1))
+    return joint[:, :-1, :-1] + torch.diag_embed(near_noise), joint[:, -1, :-1], joint[:, -1, -1]
+
+
+def local_moments(
+    kernel: Kernel, x: Tensor, near_x: Tensor, near_y: Tensor, near_noise: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The function's mean and variance at each row, given its own neighbours, with first derivatives."""
+    matrix, cross, prior = _joint(kernel, x, near_x, near_noise)
+    factor, rhs = cholesky(matrix.detach()), torch.stack([cross, near_y], 2)
+    if not (matrix.requires_grad or rhs.requires_grad):
+        weights, whitened = half_solve(factor, rhs).unbind(2)
+        return (weights * whitened).sum(1), prior - weights.square().sum(1)
+    # Both expressions are stationary in b = C⁻¹k* and α = C⁻¹y, so no gradient needs to pass through the solve.
+    b, alpha = solve(factor, rhs.detach()).unbind(2)
+    gap = cross - (matrix @ b[:, :, None])[:, :, 0]
+    return (b * near_y + alpha * gap).sum(1), prior - (b * (cross + gap)).sum(1)
+
+
+def merge_repeats(x: Tensor, y: Tensor, noise: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """One row for each distinct input, with the weighted mean of its y and that mean's noise.
+
+    The posterior is unchanged, and one often repeated input no longer fills a whole neighbourhood.
+    """
+    first, group = distinct_rows(x)
+    precision = noise.new_zeros(len(first)).index_add(0, group, 1 / noise)
+    return x[first], y.new_zeros(len(first)).index_add(0, group, y / noise) / precision, 1 / precision
+
+
+def distinct_rows(x: Tensor) -> tuple[Tensor, Tensor]:
+    """Where each distinct row first stands, in order of appearance, and which of them each row is."""
+    rows = np.ascontiguousarray(x.numpy(force=True))
+    _, first, group = np.unique(rows.view(f"V{rows[0].nbytes}")[:, 0], return_index=True, return_inverse=True)
+    order = first.argsort()
+    return torch.as_tensor(first[order], device=x.device), torch.as_tensor(order.argsort()[group], device=x.device)
+
+
+def _coordinates(kernel: Kernel, x: Tensor) -> Tensor:
+    coordinates = kernel.coordinates(x).detach()
+    if coordinates.shape[1] == 0:
+        raise ValueError(f"solver='neighbors' needs a kernel with a length-scale, not {kernel!r}. Use 'inducing'.")
+    return coordinates
+
+
+@dataclass(frozen=True)
+class Neighbors(Solver):
+    """``count`` neighbours a row. The likelihood is Vecchia's: each row given its nearest earlier rows."""
+
+    count: int = 32
+    terms: int = _LIKELIHOOD_TERMS
+    plan: tuple[Tensor, Tensor, Tensor] | None = None
+    name = "neighbors"
+
+    @torch.no_grad()
+    def anchored(self, kernel: Kernel, x: Tensor) -> Self:
+        generator = torch.Generator().manual_seed(0)
+        order = torch.randperm(len(x), generator=generator).to(x.device)
+        later = self.count + torch.randperm(max(len(x) - self.count, 0), generator=generator)[: self.terms]
+        later = later.sort().values.to(x.device)
+        points, near = _coordinates(kernel, x)[order], [order.new_empty(0, self.count)]
+        # Rows are searched in runs, each among all that precede the run.
+        start = self.count
+        while start < len(x):
+            stop = math.ceil(1.5 * start)
+            if len(run := later[(later >= start) & (later < stop)]):
+                near.append(NeighborIndex(points[:start]).nearest(points[run], self.count))
+            start = stop
+        return replace(self, plan=(order[: self.count], order[later], order[torch.cat(near)]))
+
+    def log_likelihood(self, kernel: Kernel, x: Tensor, y: Tensor, noise: Tensor) -> Tensor:
+        if self.plan is None:
+            return self.anchored(kernel, x).log_likelihood(kernel, x, y, noise)
+        first, later, near = self.plan
+        total = Exact().log_likelihood(kernel, x[first], y[first], noise[first])
+        for rows in blocks(len(later), self.count**2):
+            own, others = later[rows], near[rows]
+            mean, variance = local_moments(kernel, x[own], x[others], y[others], noise[others])
+            variance = variance.clamp(min=0) + noise[own]
+            misfit = ((y[own] - mean).square() / variance + variance.log() + LOG_2PI).sum()
+            total = total - 0.5 * misfit * (len(x) - len(first)) / len(later)
+        return total
+
+    def condition(self, kernel: Kernel, x: Tensor, y: Tensor, noise: Tensor) -> "NeighborsPosterior":
+        return NeighborsPosterior(kernel, x, y, noise, self.count)
+
+
+@storable
+class NeighborsPosterior(Posterior):
+    """The mean is By, with sparse weights B from each row's neighbours. It keeps the training rows."""
+
+    least_rows = 64
+    dense_sample_limit = 128
+
+    def __init__(self, kernel: Kernel, x: Tensor, y: Tensor, noise: Tensor, count: int) -> None:
+        self.kernel, self.count = kernel, count
+        self.x, self.y, self.noise = x.detach().clone(), y.detach(), noise.detach()
+        self.width = count * max(count, x.shape[1] // 4)
+        self._x, self._y, self._noise = merge_repeats(self.x, self.y, self.noise)
+        self._index = NeighborIndex(_coordinates(kernel, self._x))
+
+    def _nearest(self, x: Tensor) -> Tensor:
+        return self._index.nearest(_coordinates(self.kernel, x), self.count)
+
+    def moments(self, x: Tensor, with_variance: bool) -> tuple[Tensor, Tensor | None]:
+        near = self._nearest(x)
+        return local_moments(self.kernel, x, self._x[near], self._y[near], self._noise[near])
+
+    def _weights(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The training rows that ``x`` uses, and B as (m, k) positions among them and (m, k) weights."""
+        near, weights = self._nearest(x), []
+        for rows in self._blocks(x):
+            matrix, cross, _ = _joint(self.kernel, x[rows], self._x[near[rows]], self._noise[near[rows]])
+            weights.append(solve(cholesky(matrix), cross[:, :, None])[:, :, 0])
+        used, positions = near.unique(return_inverse=True)
+        return used, positions, torch.cat(weights)
+
+    def covariance(self, x: Tensor) -> Tensor:
+        # Local covariances do not fit together into a valid matrix. The covariance of the error f* − By does:
+        # K** − BK_X* − K_*X Bᵀ + BCBᵀ, and it has the local variances on its diagonal.
+        used, positions, weights = self._weights(x)
+        points, noise = torch.cat([self._x[used], x]), torch.cat([self._noise[used], x.new_zeros(len(x))])
+        positions = torch.cat([positions, len(used) + torch.arange(len(x), device=x.device)[:, None]], 1)
+        weights = torch.cat([-weights, x.new_ones(len(x), 1)], 1)
+        half = x.new_empty(len(points), len(x))
+        for rows in blocks(len(points), len(points), least=32):
+            tile = self.kernel(points, points[rows])
+            tile[rows].diagonal().add_(noise[rows])
+            half[rows] = _combine(tile, positions, weights).T
+        return _combine(half, positions, weights)
+
+    def functions(self, count: int, generator: torch.Generator) -> Callable[[Tensor], Tensor]:
+        prior = prior_functions(self.kernel, count, generator)
+        errors = self._noise.sqrt()[:, None] * normal([len(self._x), count], generator, self.x)
+
+        def values(x: Tensor) -> Tensor:
+            used, positions, weights = self._weights(x)
+            return prior(x) + _combine(self._y[used, None] - prior(self._x[used]) - errors[used], positions, weights)
+
+        return values
+
+    def update(self, x: Tensor, y: Tensor, noise: Tensor) -> "NeighborsPosterior":
+        rows = [torch.cat(pair) for pair in ([self.x, x], [self.y, y], [self.noise, noise])]
+        return Neighbors(self.count).condition(self.kernel, *rows)
+
+    @torch.no_grad()
+    def log_likelihood(self) -> float:
+        return float(Neighbors(self.count).log_likelihood(self.kernel, self.x, self.y, self.noise))
+
+
+def _combine(values: Tensor, positions: Tensor, weights: Tensor) -> Tensor:
+    """Σₖ weights[i, k] · values[positions[i, k]]: a sparse matrix times a dense one."""
+    return torch.nn.functional.embedding_bag(positions, values.contiguous(), per_sample_weights=weights, mode="sum")
