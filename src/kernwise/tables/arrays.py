@@ -19,8 +19,6 @@ def from_torch(data: Any) -> Any:
 
 def table_or_array(X: Any) -> Table | np.ndarray:
     """Return X as a table if it has names or words, and otherwise as a float64 matrix or as images."""
-    from sklearn.utils import check_array
-
     table = frame_as_table(X)
     if table is not None:
         if not len(table):
@@ -29,6 +27,9 @@ def table_or_array(X: Any) -> Table | np.ndarray:
         nameless = not isinstance(X, Table) and not any(isinstance(name, str) for name in getattr(X, "columns", "x"))
         if not (nameless and hasattr(X, "iloc") and all(column.native is not None for column in table.columns)):
             return table
+
+    from sklearn.utils import check_array
+
     X = from_torch(X)
     if isinstance(X, list | tuple | np.ndarray):
         X = np.asarray(X)

@@ -140,10 +140,10 @@ class Column:
 
     def in_unit(self, unit: str) -> "Column":
         """Return the column with ``unit`` taken off its cells, and refuse another unit."""
-        if self.cells.unit not in ("", unit):
-            raise ValueError(f"column {self.name!r} is in {self.cells.unit!r}, and was in {unit or 'plain numbers'!r}")
         if not unit or self.native is not None:
             return self
+        if self.cells.unit not in ("", unit):
+            raise ValueError(f"column {self.name!r} is in {self.cells.unit!r}, and in training it was in {unit!r}")
         return replace(self, cells=Cells(pc.replace_substring_regex(self.cells.lower, f" ?{unit}$", "")))
 
     def decimal(self, usual: str | None = None) -> str | None:

@@ -101,7 +101,7 @@ def read_delimited(text: str) -> Grid:
     width = _split(rows, separator)[1]
     check_width(width)
     widths = [line.count(separator) + 1 for _, line in head]
-    first = next(i for i, (_, line) in enumerate(head) if widths[i] == width and not line.startswith("# "))
+    first = widths.index(width)
     above = [widths[i] for i in range(first) if not head[i][1].startswith("#")]
     start = head[first][0]
 

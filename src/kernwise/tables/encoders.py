@@ -141,7 +141,7 @@ class TextEncoder:
     def learn(cls, column: Column) -> tuple["TextEncoder", list[np.ndarray]]:
         # Each dimension is an input to be weighed, and few rows cannot weigh many.
         dimensions = int(np.clip(len(column) // 50, 4, TEXT_DIMENSIONS))
-        encoder = cls(TextEmbedding.learn(_texts(column), dimensions))
+        encoder = cls(TextEmbedding.learn(list(dict.fromkeys(_texts(column))), dimensions))
         return encoder, encoder.encode(column)
 
     def encode(self, column: Column) -> list[np.ndarray]:

@@ -17,15 +17,15 @@ import duckdb
 import fastexcel
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet
 
 from kernwise.tables.column import Missing
-from kernwise.tables.delimited import Grid, read_delimited
+from kernwise.tables.delimited import read_delimited
 from kernwise.tables.frames import array_as_table, frame_as_table
 from kernwise.tables.layout import find_table
 from kernwise.tables.limits import check_file_size, check_width
 from kernwise.tables.table import Table
+from kernwise.tables.workbook import read_workbook
 
 _DECOMPRESSORS: dict[bytes, Callable[[io.BytesIO], Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -73,28 +73,9 @@ def _decompress(data: bytes) -> bytes:
         return archive.read(names[0])
 
 
-def _read_workbook(data: bytes, sheet: str | None, header: bool | None) -> Table:
-    book = fastexcel.read_excel(data)
-    if sheet is not None and sheet not in book.sheet_names:
-        raise ValueError(f"there is no sheet {sheet!r}. The sheets are {', '.join(map(repr, book.sheet_names))}")
-    name = sheet or book.sheet_names[0]
-    text, numbers = (book.load_sheet(name, header_row=None, dtypes=kind).to_arrow() for kind in ("string", "float"))  # type: ignore[arg-type]
-    # As text a number is rounded, so its digits come from the second reading.
-    columns = [
-        pc.coalesce(
-            pc.if_else(pc.match_substring_regex(cells, r"^-?(0|\d+\.\d+)$"), exact.cast(pa.string()), None), cells
-        )
-        for cells, exact in zip(text.columns, numbers.columns, strict=True)
-    ]
-    table = find_table(Grid(pa.table(columns, names=text.column_names)), header)
-    if sheet is None and len(book.sheet_names) > 1:
-        table.notes.append(f"Read the first sheet, {name!r}; --sheet picks another.")
-    return table
-
-
-def _parse(data: bytes, sheet: str | None, header: bool | None) -> Table:
+def _parse(data: bytes, sheet: str | None, header: bool | None, encoding: str | None) -> Table:
     if data.startswith((_ZIP, _XLS)):
-        return _read_workbook(data, sheet, header)
+        return read_workbook(data, sheet, header)
     if data.startswith(_NPY):
         array = np.load(io.BytesIO(data), allow_pickle=False)
         return array_as_table(array[:, None] if array.ndim == 1 else array)
@@ -105,9 +86,12 @@ def _parse(data: bytes, sheet: str | None, header: bool | None) -> Table:
         if not len(content):
             raise ValueError("the file has no rows")
         return Table.from_arrays(content.column_names, content.columns)
-    text = charset_normalizer.from_bytes(data).best()
+    # Judged as prose, valid UTF-8 with a few symbols loses to a code page, so only validity is asked for.
+    candidates = [encoding] if encoding else ["utf_8", "utf_16", "utf_32", "cp1252"]
+    text = charset_normalizer.from_bytes(data, steps=1, chunk_size=1, cp_isolation=candidates).best()
     if text is None:
-        raise ValueError("the file is not text, Parquet or a workbook")
+        known = encoding or "Unicode or Windows-1252"
+        raise ValueError(f"the file is not text in {known}, Parquet or a workbook. --encoding names another code page")
     return find_table(read_delimited(str(text)), header)
 
 
@@ -119,6 +103,7 @@ def read_table(
     decimal: str | None = None,
     header: bool | None = None,
     sheet: str | None = None,
+    encoding: str | None = None,
 ) -> Table:
     """Read a table from delimited text, Parquet, a workbook or a 2-D ``.npy`` array, compressed or not.
 
@@ -135,7 +120,9 @@ def read_table(
     header : bool, optional
         Whether the table has a row of names, where that is misjudged.
     sheet : str, optional
-        The sheet of a workbook; the first by default.
+        The sheet of a workbook; by default the first that is more than a cover page.
+    encoding : str, optional
+        The code page, such as "cp1251", of text that is neither Unicode nor Windows-1252.
     """
     piped = os.fspath(path) == "-"
     try:
@@ -144,13 +131,24 @@ def read_table(
         else:
             check_file_size(Path(path).stat().st_size)
             data = Path(path).read_bytes()
-        table = _parse(_decompress(data), sheet, header)
+        table = _parse(_decompress(data), sheet, header, encoding)
     except (ValueError, *_DAMAGE) as error:
         if isinstance(error, OSError) and error.errno is not None:
             raise
         cause = f"the file is damaged ({error})" if isinstance(error, _DAMAGE) else error
         raise ValueError(f"{'standard input' if piped else path}: {cause}") from error
     return table.spelled(missing, dates, decimal)
+
+
+def read_images(path: str | os.PathLike[str]) -> np.ndarray | None:
+    """Return the (n, h, w) or (n, c, h, w) array in a ``.npy`` file, and None for any other file."""
+    if Path(path).suffix.lower() != ".npy":
+        return None
+    try:
+        array = np.lib.format.open_memmap(path, mode="r")
+    except ValueError as error:
+        raise ValueError(f"{path} is not a .npy array of numbers ({error})") from error
+    return np.array(array) if array.ndim > 2 else None
 
 
 def as_table(data: Any) -> Table:

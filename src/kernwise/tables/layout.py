@@ -50,20 +50,23 @@ class _Head:
         names = np.flatnonzero(wide & (words > 0) & (words >= values) & (np.cumsum(is_data & wide) < 2))
         names = names[names < 1 + np.argmax(np.append(is_data & np.roll(is_data, -1), True))]
         if len(names):
-            return int(max(names, key=lambda row: len(set(self.text[row]) - {""}))), True
+            return int(max(names, key=lambda row: len(set(self.text[row, self.word[row]])))), True
         first = int(np.argmax(wide | (words > 0) | is_data))
         if not self.numeric.any() or words[first]:
             return first, True
         # Years, wavelengths and the 0, 1, 2 of a nameless data frame are names too.
         top, below = (self.numbers[rows][..., self.numeric] for rows in (first, slice(first + 1, None)))
         rising = len(top) > 1 and (np.diff(top) == top[1] - top[0]).all() and top[1] > top[0]
-        labelled = len(top) > 2 or top[0] == 0 or 1900 <= top[0] <= 2100
+        labelled = len(top) > 4 or top[0] == 0 or 1900 <= top[0] <= 2100
         return first, bool(rising and labelled and not (np.diff(below) == top[1] - top[0]).all(axis=1).any())
 
     def is_units(self, row: int) -> bool:
         if row >= len(self.text) - 1 or self.value[row].any():
             return False
-        return set(self.text[row]) == {"", "-"} or self.word[row, self.numeric].sum() > max(1, self.numeric.sum() / 2)
+        words, dashes = self.word[row], self.text[row] == "-"
+        if words[self.numeric].sum() > max(1, self.numeric.sum() / 2):
+            return True
+        return bool(dashes.any() and ((words & self.numeric) | dashes)[self.filled[row]].all())
 
 
 def _ends_with_totals(cells: pa.Table) -> bool:

@@ -13,7 +13,7 @@ _CURRENCY = r"[$€£¥₹]"
 
 
 def _pattern(decimal: str) -> str:
-    point, thousands = re.escape(decimal), f"[{_OTHER_MARK[decimal]} '’]"
+    point, thousands = re.escape(decimal), f"[{_OTHER_MARK[decimal]} ']"
     whole = rf"\d+|[1-9]\d{{0,2}}(?:{thousands}\d{{3}})+|[1-9]\d?(?:{thousands}\d\d)+{thousands}\d{{3}}"
     return rf"[-+]?(?:(?:{whole})(?:{point}\d*)?|{point}\d+)(?:e[-+]?\d+)?|[-+]?inf(?:inity)?"
 
@@ -33,7 +33,7 @@ def parse_numbers(text: pa.Array, decimal: str) -> np.ndarray:
         if plain.all():
             return floats(text, pc.not_equal(text, ""))
     bare = _bare(text)
-    digits = pc.replace_substring_regex(bare, f"[{_OTHER_MARK[decimal]} '’]|^\\+", "")
+    digits = pc.replace_substring_regex(bare, f"[{_OTHER_MARK[decimal]} ']|^\\+", "")
     values = floats(pc.replace_substring(digits, ",", "."), matches(bare, _pattern(decimal)))
     return np.where(matches(text, ".*%"), values / 100, values)
 

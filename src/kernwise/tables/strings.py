@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-BLANKS = ("", "na", "n/a", "n.a.", "nan", "nat", "null", "<na>", "\\n", "?", "-", "--", "–", "—", ".")
+BLANKS = ("", "na", "n/a", "n.a.", "nan", "nat", "null", "<na>", "\\n", "?", "-", "--", ".")
 SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
 
 
@@ -12,7 +12,8 @@ def tidy(cells: pa.Array) -> pa.Array:
     """Remove what a reader does not see: outer spaces, and the Unicode forms of one character."""
     cells = cells.fill_null("")
     if not pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
-        cells = pc.replace_substring(pc.utf8_normalize(cells, "NFKC"), "−", "-")
+        cells = pc.replace_substring_regex(pc.utf8_normalize(cells, "NFKC"), "[−–—]", "-")
+        cells = pc.replace_substring(cells, "’", "'")
     return pc.utf8_trim(cells, " \t\r\n\0\ufeff\u200b")
 
 

@@ -26,7 +26,9 @@ def as_numbers(y: Any) -> np.ndarray:
 def column_names(y: Any) -> list[str] | None:
     """Return the names of a frame's columns or of a series, and None if it has none."""
     table = frame_as_table(y)
-    if table is None or getattr(y, "name", "named") in (None, ""):
+    if table is None or (
+        not isinstance(y, Table) and not is_into_dataframe(y) and getattr(y, "name", None) in (None, "")
+    ):
         return None
     return table.names
 
