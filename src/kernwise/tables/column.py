@@ -62,7 +62,8 @@ class Column:
     """A named column. ``np.asarray(column)`` gives its numbers.
 
     It holds either ``native`` numbers, or text: its distinct ``cells`` and each row's index among them. A selection
-    of rows keeps all the cells, so it is read with the same decimal mark and date order as the whole file.
+    of rows keeps all the cells, so it is read with the same decimal mark and date order as the whole file. It also
+    keeps its ``origins``, the rows' places in that file, for messages.
     """
 
     name: str
@@ -71,6 +72,7 @@ class Column:
     codes: np.ndarray
     is_category: bool = False
     spelling: Spelling = field(default_factory=Spelling)
+    origins: np.ndarray | None = None
 
     @classmethod
     def from_arrow(cls, name: str, array: pa.Array | pa.ChunkedArray) -> "Column":
@@ -97,9 +99,16 @@ class Column:
 
     def __getitem__(self, rows: Any) -> "Column":
         """Select rows by a slice, a boolean mask or indices."""
+        return self.take(np.atleast_1d(np.arange(len(self))[rows]))
+
+    def take(self, rows: np.ndarray) -> "Column":
+        origins = rows if self.origins is None else self.origins[rows]
         if self.native is None:
-            return replace(self, codes=np.atleast_1d(self.codes[rows]))
-        return replace(self, native=self.native.take(np.atleast_1d(np.arange(len(self))[rows])))
+            return replace(self, codes=self.codes[rows], origins=origins)
+        return replace(self, native=self.native.take(rows), origins=origins)
+
+    def _place(self, row: int) -> str:
+        return f"data row {1 + (row if self.origins is None else self.origins[row])}"
 
     def to_arrow(self) -> pa.Array:
         """Return the cells as they were given."""
@@ -109,7 +118,7 @@ class Column:
     def as_text(self) -> "Column":
         if self.native is None:
             return self
-        return Column(self.name, None, *_distinct(self.name, self.native), spelling=self.spelling)
+        return Column(self.name, None, *_distinct(self.name, self.native), spelling=self.spelling, origins=self.origins)
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -132,7 +141,7 @@ class Column:
             row = int(np.argmax(unread[self.codes]))
             cell = self.cells.text[self.codes[row]].as_py()[:60]
             raise ValueError(
-                f"column {self.name!r} holds {cell!r} in data row {row + 1}, which is not {expected}. Correct it, or "
+                f"column {self.name!r} holds {cell!r} in {self._place(row)}, which is not {expected}. Correct it, or "
                 f"pass --missing {cell!r} if it means missing; an input column can also be named in --categorical "
                 "or --drop"
             )
@@ -178,7 +187,7 @@ class Column:
         if np.isinf(values).any():
             row = int(np.argmax(np.isinf(values)))
             raise ValueError(
-                f"column {self.name!r} is infinite in data row {row + 1}. Correct it, or pass --missing {values[row]}"
+                f"column {self.name!r} is infinite in {self._place(row)}. Correct it, or pass --missing {values[row]}"
             )
         return values
 

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kernwise.tables.strings import floats
+from kernwise.tables.strings import floats, matches
 
 DAY = 86_400
 ORDERS = ("day-first", "month-first")
@@ -75,10 +75,14 @@ def calendar_days(year: np.ndarray, month: np.ndarray | float, day: np.ndarray |
 def parse_dates(text: pa.Array) -> dict[str, np.ndarray]:
     """Read lower-case strings as (n, 2) moments, once for each of ``ORDERS``; NaN where a string is not a date."""
     readings = {order: np.full((len(text), 2), np.nan) for order in ORDERS}
+    unread = matches(text, r".*\d.*") & matches(text, r".*[-/. q].*|\d\d?[a-z]{3}\d+")
     for spelling in _SPELLINGS:
+        if not unread.any():
+            break
         fields = _fields(text, rf"{_WEEKDAY}{spelling}(?:(?:t|,? +){_CLOCK})?")
         if not fields:
             continue
+        unread &= np.isnan(fields["year"])
         year, seconds = fields["year"], _seconds(fields)
         year = np.where(year < 69, year + 2000, np.where(year < 100, year + 1900, year))
         for order, moments in readings.items():

@@ -13,6 +13,7 @@ from kernwise.tables.encoders import ClockEncoder, DateEncoder, Gaps, NumberEnco
 from kernwise.tables.frames import array_as_table
 from kernwise.tables.kinds import kind_of, written_kind
 from kernwise.tables.numbers import refuse_missing_code
+from kernwise.tables.parallel import map_columns
 from kernwise.tables.table import Names, Table
 from kernwise.tables.targets import as_numbers
 
@@ -53,7 +54,10 @@ def _learn(column: Column, kind: str, y: np.ndarray | None, train: np.ndarray) -
 
 
 def _stack(blocks: list[list[np.ndarray]]) -> np.ndarray:
-    return np.array([part for block in blocks for part in block], dtype=np.float64).T
+    parts = [part for block in blocks for part in block]
+    x = np.empty((len(parts), len(parts[0])))
+    map_columns(np.copyto, x.shape[1], x, parts)
+    return x.T
 
 
 def _explained(block: list[np.ndarray], y: np.ndarray, rows: np.ndarray) -> float:
@@ -136,9 +140,8 @@ class Encoding:
         table = data.spelled(missing, dates)
         spelling = table.columns[0].spelling
         kinds, left_out = choose_columns(table, features, drop, categorical)
-        encoders, blocks = zip(
-            *(_learn(table[name], kind, targets, train) for name, kind in kinds.items()), strict=True
-        )
+        learned = map_columns(lambda name: _learn(table[name], kinds[name], targets, train), len(table), kinds)
+        encoders, blocks = zip(*learned, strict=True)
 
         # An unknown value hides at least its column's even share of y, and more if that column explains more.
         weights = [1 / len(kinds)] * len(kinds)

@@ -11,6 +11,7 @@ from kernwise.tables.column import Column, Missing, Spelling
 from kernwise.tables.kinds import kind_of
 from kernwise.tables.limits import check_width
 from kernwise.tables.names import NameIndex, distinct_names
+from kernwise.tables.parallel import map_columns
 
 Names = str | int | Iterable[str | int] | None
 
@@ -36,7 +37,7 @@ class Table:
     ) -> "Table":
         """Build a table from Arrow arrays."""
         check_width(len(arrays))
-        columns = list(map(Column.from_arrow, distinct_names(names), arrays))
+        columns = map_columns(Column.from_arrow, max(map(len, arrays), default=0), distinct_names(names), arrays)
         marks = {column.cells.decimal for column in columns if column.native is None} - {None}
         spelling = Spelling(likely_decimal=marks.pop() if len(marks) == 1 else None, semicolons=semicolons)
         return cls([replace(column, spelling=spelling) for column in columns], notes)
@@ -61,7 +62,8 @@ class Table:
             return self.columns[self._index.find(key)]
         if isinstance(key, list) and all(isinstance(name, str) for name in key):
             return Table([self[name] for name in key], self.notes)
-        return Table([column[key] for column in self.columns], self.notes)
+        rows = np.atleast_1d(np.arange(len(self))[key])
+        return Table([column.take(rows) for column in self.columns], self.notes)
 
     @property
     def shape(self) -> tuple[int, int]:

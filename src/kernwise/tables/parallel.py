@@ -1,0 +1,18 @@
+"""Work on several columns at once. Arrow and numpy release the interpreter's lock, so threads are enough."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import pyarrow as pa
+
+T = TypeVar("T")
+_WORTHWHILE_ROWS = 50_000
+
+
+def map_columns(function: Callable[..., T], rows: int, *arguments: Iterable[Any]) -> list[T]:
+    """Return ``list(map(function, *arguments))``, for columns of this many rows."""
+    if rows < _WORTHWHILE_ROWS:
+        return list(map(function, *arguments))
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        return list(pool.map(function, *arguments))
