@@ -1,0 +1,1 @@
+"""kernwise beside its peers. Run ``python -m benchmarks --help``."""
