@@ -1,0 +1,1 @@
+"""Kernel embeddings of distributions, and the tests and scores that are built on them."""

@@ -1,0 +1,91 @@
+"""What the user passes as a sample, and two samples pooled into one."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kernwise.tables import Column, Table
+from kernwise.tables.arrays import from_torch, table_or_array
+from kernwise.tables.cells import Cells
+from kernwise.tables.dates import DAY
+from kernwise.tables.frames import array_as_table, frame_as_table
+from kernwise.tables.kinds import written_kind
+
+Sample = Table | np.ndarray
+MIN_ROWS = 4
+_MEASURED = ({"number", "boolean", "empty"}, {"date", "empty"}, {"time", "empty"})
+
+
+def as_sample(data: Any, name: str, least: int = MIN_ROWS) -> Sample:
+    """A table, an (n, d) float64 matrix, or images. A flat sequence is one column."""
+    if frame_as_table(data) is None:
+        data = np.asarray(from_torch(data))
+        if data.ndim == 0:
+            raise ValueError(f"{name} must hold rows: an array, a list or a data frame")
+        data = data[:, None] if data.ndim == 1 else data
+    rows = len(frame_as_table(data) or data) if not isinstance(data, np.ndarray) else len(data)
+    if rows < least:
+        raise ValueError(f"{name} has too few rows: {rows}, where at least {least} are needed")
+    try:
+        return table_or_array(data)
+    except ValueError as error:
+        raise ValueError(str(error).replace("Input X", name)) from error
+
+
+def pool(x: Sample, y: Sample) -> Sample:
+    """The rows of x and then of y. Named columns are matched by name, and dates and times become numbers."""
+    if isinstance(x, Table) and isinstance(y, Table) and max(x.shape[1], y.shape[1]) > 1:
+        y = _matched(x, y)
+    if x.shape[1:] != y.shape[1:]:
+        if len(x.shape) == len(y.shape) == 2:
+            raise ValueError(f"x has {x.shape[1]} columns and y has {y.shape[1]}; they must have the same columns")
+        raise ValueError(f"a row of x has the shape {x.shape[1:]} and one of y {y.shape[1:]}; they must be the same")
+    if isinstance(x, np.ndarray) and isinstance(y, np.ndarray):
+        return np.concatenate([x, y])
+    names = x.names if isinstance(x, Table) else y.names  # type: ignore[union-attr]
+    first, second = (side if isinstance(side, Table) else array_as_table(side) for side in (x, y))
+    # A code such as -999 that appears in one sample is a difference to report, not a reason to stop.
+    return Table(list(map(_pooled_column, names, first.columns, second.columns))).spelled("none")
+
+
+def like_pooled(points: Sample, pooled: Sample) -> Sample:
+    """Further rows, with their dates and times turned into numbers as :func:`pool` turned them."""
+    if not (isinstance(points, Table) and isinstance(pooled, Table)):
+        return points
+    found = points.columns if points.shape[1] == pooled.shape[1] == 1 else points[pooled.names].columns
+    pairs = zip(found, pooled.columns, strict=True)
+    return Table([a if b.native is None else Column.from_arrow(b.name, pa.array(measure(a))) for a, b in pairs])
+
+
+def measure(column: Column) -> np.ndarray:
+    """A column's numbers, days since 1970 or hours since midnight, with NaN where it has none."""
+    kind = written_kind(column)
+    if kind == "date":
+        return column.moments() @ np.array([1, 1 / DAY])
+    return column.clock() / 3600 if kind == "time" else column.numbers()
+
+
+def _matched(x: Table, y: Table) -> Table:
+    only = [[name for name in own.names if name not in other] for own, other in ((x, y), (y, x))]
+    if any(only):
+        sides = zip(("first", "second"), only, strict=True)
+        listed = [f"only the {side} has {', '.join(map(repr, names[:10]))}" for side, names in sides if names]
+        raise ValueError(f"the two samples must have the same columns, but {' and '.join(listed)}")
+    return y[x.names]
+
+
+def _pooled_column(name: str, first: Column, second: Column) -> Column:
+    kinds = {written_kind(first), written_kind(second)}
+    if any(kinds <= group for group in _MEASURED):
+        second = second.in_unit(first.cells.unit) if kinds == {"number"} else second
+        return Column.from_arrow(name, pa.array(np.concatenate([measure(first), measure(second)])))
+    first, second = first.as_text, second.as_text
+    cells = pa.concat_arrays([pc.if_else(side.absent, "", side.cells.text) for side in (first, second)])
+    distinct = cells.dictionary_encode()
+    codes = distinct.indices.to_numpy()[np.concatenate([first.codes, len(first.cells.raw) + second.codes])]
+    # Equally common levels are later ranked by position, which must not tell in which sample they came first.
+    order = np.random.default_rng(0).permutation(len(distinct.dictionary))
+    cells = Cells(distinct.dictionary.take(order))
+    return Column(name, None, cells, np.argsort(order)[codes], first.is_category or second.is_category)

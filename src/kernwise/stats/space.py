@@ -1,0 +1,78 @@
+"""A sample as points, in a space where every column counts alike."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from kernwise.kernels import RBF
+from kernwise.stats.samples import Sample, as_sample
+from kernwise.storage import storable
+from kernwise.tables import Encoding, Table
+
+_SCALE_ROWS = 5000
+
+
+def as_tensor(array: np.ndarray) -> Tensor:
+    """Flat float64 rows. They share memory with ``array`` where they can, and are never written to."""
+    return torch.from_numpy(np.require(array.reshape(len(array), -1), np.float64, ["C", "W"]))
+
+
+def some_rows(rows: Tensor, count: int, rng: np.random.Generator) -> Tensor:
+    """At most ``count`` rows in random order, so that nothing learned from them depends on the rows' labels."""
+    return rows[rng.choice(len(rows), min(count, len(rows)), replace=False)]
+
+
+@storable
+@dataclass(frozen=True, eq=False)
+class Space:
+    """How a sample becomes (n, d) rows, and what to divide each of their columns by before taking distances.
+
+    ``scale`` has geometric mean 1 over the ``continuous`` columns. A bandwidth is therefore in the data's own units
+    when the columns have like spreads, and yet no column's unit changes any result.
+    """
+
+    encoding: Encoding
+    scale: np.ndarray
+    continuous: np.ndarray
+
+    @classmethod
+    def learn(cls, sample: Sample, rng: np.random.Generator) -> tuple["Space", Tensor]:
+        """The space, and the sample's rows in it, not yet divided by ``scale``."""
+        encoding, encoded = Encoding.learn(sample, features=sample.names if isinstance(sample, Table) else None)
+        rows = as_tensor(encoded)
+        return cls.of(encoding, some_rows(rows, _SCALE_ROWS, rng)), rows
+
+    @classmethod
+    def of(cls, encoding: Encoding, rows: Tensor) -> "Space":
+        """The space that these encoded rows give."""
+        values = np.sort(rows[:: 1 + len(rows) // (_SCALE_ROWS + 1)].numpy().T)
+        steps = np.count_nonzero(np.diff(values), axis=1)
+        if encoding.image_shape is not None:
+            return cls(encoding, np.ones(len(values)), steps > 1)
+        kinds = np.array(list(encoding.kinds.values()))[encoding.sources]
+        measured = ~np.isin(kinds, ("category", "boolean", "text"))
+        # The outer 1% is pulled in, or one wild value would flatten its column.
+        tail = round(0.01 * values.shape[1])
+        spread = values.clip(values[:, [tail]], values[:, [-1 - tail]]).std(axis=1)
+        continuous = measured & (steps > 1) & (values[:, tail] < values[:, -1 - tail])
+        scale = np.where(continuous, spread, np.where(measured & (steps > 0), values[:, -1] - values[:, 0], 1.0))
+        typical = scale[continuous if continuous.any() else slice(None)]
+        return cls(encoding, scale / np.exp(np.log(typical).mean()), continuous)
+
+    def unscaled(self) -> "Space":
+        """This space with distances in the columns' own units."""
+        return Space(self.encoding, np.ones_like(self.scale), self.continuous)
+
+    def rows(self, data: Any, name: str = "points") -> Tensor:
+        """Further data, encoded like the sample."""
+        return as_tensor(self.encoding.transform(as_sample(data, name, least=1)))
+
+    def scaled(self, rows: Tensor) -> Tensor:
+        return rows / torch.tensor(self.scale, device=rows.device)
+
+    def gaussian(self, bandwidth: float) -> RBF:
+        """The Gaussian kernel of this bandwidth, on rows that are not yet scaled."""
+        return RBF(bandwidth * self.scale, 1.0).fixed()

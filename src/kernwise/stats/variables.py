@@ -1,0 +1,52 @@
+"""A sample's columns one by one, as numbers or as levels."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from torch import Tensor
+
+from kernwise.stats.samples import Sample, measure
+from kernwise.tables import Encoding
+from kernwise.tables.kinds import TIME_WORDS
+from kernwise.tables.names import words
+
+_IMAGE_SUMMARIES = 8
+
+
+@dataclass(frozen=True)
+class Variable:
+    """``values`` is (n,), with NaN where one is missing. For a category it holds positions in ``levels``."""
+
+    name: str
+    values: np.ndarray
+    levels: list[str] | None = None
+    is_clock: bool = False
+
+    def __getitem__(self, rows: slice) -> "Variable":
+        return replace(self, values=self.values[rows])
+
+
+def variables(sample: Sample, encoding: Encoding, rows: Tensor) -> list[Variable]:
+    """Each column of a table or matrix. Text is grouped into topics, and images give a few random projections."""
+    if encoding.image_shape is not None:
+        directions = rows.new_tensor(np.random.default_rng(0).normal(size=(_IMAGE_SUMMARIES, rows.shape[1])))
+        return [Variable("image", values) for values in (directions @ rows.T).numpy()]
+    if isinstance(sample, np.ndarray):
+        return list(map(Variable, encoding.names, sample.T))
+    found = []
+    for source, (name, kind) in enumerate(encoding.kinds.items()):
+        column = sample[name]
+        if kind in ("category", "boolean", "text"):
+            labels, codes = column.labels(getattr(encoding.encoders[source], "cased", False))
+            levels = list(dict.fromkeys(labels))
+            position = {label: index if label else np.nan for index, label in enumerate(levels)}
+            values = np.array([position[label] for label in labels], float)[codes]
+            if kind == "text":
+                axes = rows.numpy()[:, encoding.sources == source]
+                topics = ((axes - axes.mean(0)) / (axes.std(0) + 1e-12)).argmax(1)
+                values, levels = np.where(np.isnan(values), np.nan, topics), [""] * axes.shape[1]
+            found.append(Variable(name, values, levels))
+        else:
+            is_clock = kind != "number" or bool(TIME_WORDS.intersection(words(name)))
+            found.append(Variable(name, measure(column), is_clock=is_clock))
+    return found
