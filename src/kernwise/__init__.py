@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from kernwise import kernels as kernels
     from kernwise import plots as plots
+    from kernwise import solvers as solvers
     from kernwise.errors import FitError as FitError
     from kernwise.errors import ModelFileError as ModelFileError
     from kernwise.loading import load as load
@@ -24,6 +25,7 @@ _HOMES = {
     "kernels": "kernels",
     "load": "loading",
     "plots": "plots",
+    "solvers": "solvers",
     "read_table": "tables",
 }
 __all__ = list(_HOMES)

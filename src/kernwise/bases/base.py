@@ -13,6 +13,7 @@ class Basis:
 
     kernel: Kernel
     rank: int
+    name: str
     # Whether K − ΦΦᵀ is itself a covariance: the part of the prior that the basis misses.
     is_projection = True
 

@@ -19,6 +19,7 @@ _PRIOR_RANK = 4096
 class FourierBasis(Basis):
     """``rank`` random waves drawn from the kernel's spectrum. The error in K shrinks as 1/√rank."""
 
+    name = "fourier"
     is_projection = False
 
     def __init__(self, kernel: Kernel, rank: int, seed: int = 0) -> None:

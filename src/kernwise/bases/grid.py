@@ -42,12 +42,17 @@ class GridBasis(Basis):
     basis is its envelope's times the cosine and sine of its frequency, so the grid need not resolve the cycle.
     """
 
+    name = "kiss"
+
     def __init__(self, kernel: Kernel, low: Tensor, high: Tensor, size: int | None = None) -> None:
         self.kernel, self.low, self.high, self.size = kernel, low, high, size
         check_columns(len(low))
         terms = kernel.gaussian_terms()
         if terms is None:
             raise RankTooHighError(f"a dense grid basis needs RBF or spectral mixture terms, not {kernel!r}")
+        # A basis has about two functions for each length-scale along each axis. Counting them saves building it.
+        if any(((high - low) / term.lengthscale.detach()).prod() > MAX_RANK for term in terms):
+            raise RankTooHighError(f"the grid basis would have a rank above the limit of {MAX_RANK}")
         self._terms = [_Term(term, low, high, size) for term in terms]
         self.rank = sum(term.rank for term in self._terms)
         if self.rank > MAX_RANK:

@@ -23,6 +23,7 @@ class InducingBasis(Basis):
     def __init__(self, kernel: Kernel, points: Tensor, parent: Basis | None = None) -> None:
         self.kernel, self.points, self.parent = kernel, points, parent
         self.rank = len(points) + (parent.rank if parent else 0)
+        self.name = parent.name if parent else "inducing"
         self._inherited = _parent_features(parent, points)
         jitter = torch.diag(_JITTER * kernel.diagonal(points))
         self._factor = torch.linalg.cholesky(kernel(points) + jitter - self._inherited @ self._inherited.T)

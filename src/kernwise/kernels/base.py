@@ -78,6 +78,11 @@ class Kernel(nn.Module):
         """The rows in a space where those that are near each other are the most correlated."""
         return x[..., :0]
 
+    def weight(self) -> Tensor | float:
+        """A typical k(x, x), which sets how much a term of a sum counts in :meth:`coordinates`."""
+        variance = getattr(self, "variance", None)
+        return 1.0 if variance is None else variance().sum()
+
     def gaussian_terms(self) -> list[GaussianTerm] | None:
         """The kernel as a sum of Gaussian terms, or ``None`` if it is not one."""
         return None
@@ -181,9 +186,6 @@ class _Combination(Kernel):
         self.parts = list(parts)
         self._registered = nn.ModuleList(parts)
 
-    def coordinates(self, x: Tensor) -> Tensor:
-        return torch.cat([part.coordinates(x) for part in self.parts], -1)
-
 
 @storable
 class Sum(_Combination):
@@ -194,6 +196,12 @@ class Sum(_Combination):
 
     def diagonal(self, x: Tensor) -> Tensor:
         return reduce(operator.add, (part.diagonal(x) for part in self.parts))
+
+    def coordinates(self, x: Tensor) -> Tensor:
+        return torch.cat([part.coordinates(x) * (part.weight() / self.weight()) ** 0.5 for part in self.parts], -1)
+
+    def weight(self) -> Tensor | float:
+        return sum(part.weight() for part in self.parts)
 
     def initialize(self, start: Start) -> None:
         share = (1.0 if start.variance is None else start.variance) / len(self.parts)
@@ -213,7 +221,9 @@ class Sum(_Combination):
         return [term for some in terms for term in some or []] if all(terms) else None
 
     def density(self, frequencies: Tensor) -> Tensor:
-        return reduce(operator.add, (part.density(frequencies) for part in self.parts))
+        # A trend has no length-scale, and all its power lies at frequency 0.
+        waving = [part for part in self.parts if part.coordinates(frequencies).shape[1]]
+        return sum((part.density(frequencies) for part in waving), frequencies.new_zeros(len(frequencies)))
 
     def __repr__(self) -> str:
         return " + ".join(map(repr, self.parts))
@@ -228,6 +238,12 @@ class Product(_Combination):
 
     def diagonal(self, x: Tensor) -> Tensor:
         return reduce(operator.mul, (part.diagonal(x) for part in self.parts))
+
+    def coordinates(self, x: Tensor) -> Tensor:
+        return torch.cat([part.coordinates(x) for part in self.parts], -1)
+
+    def weight(self) -> Tensor | float:
+        return reduce(operator.mul, (part.weight() for part in self.parts))
 
     def initialize(self, start: Start) -> None:
         for index, part in enumerate(self.parts):
@@ -273,6 +289,9 @@ class Warped(Kernel):
     def coordinates(self, x: Tensor) -> Tensor:
         return self.base.coordinates(self.warp(x))
 
+    def weight(self) -> Tensor | float:
+        return self.base.weight()
+
 
 @storable
 class Columns(Warped):
@@ -290,6 +309,10 @@ class Columns(Warped):
         if max(self.columns) >= x.shape[-1]:
             raise ValueError(f"the kernel uses column {max(self.columns)}, but the data has {x.shape[-1]} columns")
         return x[..., self._index]
+
+    def density(self, frequencies: Tensor) -> Tensor:
+        """The density over the kernel's own columns."""
+        return self.base.density(frequencies)
 
     def __repr__(self) -> str:
         base = f"({self.base!r})" if isinstance(self.base, _Combination) else repr(self.base)

@@ -6,15 +6,23 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from kernwise.bases import blocks
+from kernwise.bases import blocks, prior_functions
 from kernwise.kernels import Kernel
 from kernwise.solvers.algebra import gaussian_draws
+
+
+def sample_prior(kernel: Kernel, x: Tensor, count: int, generator: torch.Generator) -> Tensor:
+    """(n, count) values of functions from GP(0, kernel)."""
+    if len(x) > Posterior.dense_sample_limit:
+        return prior_functions(kernel, count, generator)(x)
+    return gaussian_draws(kernel(x), count, generator)
 
 
 class Posterior:
     """A zero-mean GP conditioned on data. Predicting changes nothing in it. Rows are float64 (n, d) tensors."""
 
     kernel: Kernel
+    name: str
     # The widest array that predicting one row makes, and the fewest rows that make a block efficient.
     width: int
     least_rows = 256

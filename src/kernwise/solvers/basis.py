@@ -117,6 +117,7 @@ class BasisSolver(Solver):
         return BasisPosterior(basis, gather(basis, x, y, noise, basis.training_features))
 
 
+@storable
 @dataclass(frozen=True)
 class Inducing(BasisSolver):
     """At most ``rank`` training rows as inducing points. The likelihood is the variational lower bound."""
@@ -137,6 +138,7 @@ class Inducing(BasisSolver):
         return replace(self, pivots=choose_pivots(kernel, x, self.rank))
 
 
+@storable
 @dataclass(frozen=True)
 class Fourier(BasisSolver):
     """``rank`` random Fourier features."""
@@ -154,7 +156,7 @@ class BasisPosterior(Posterior):
 
     def __init__(self, basis: Basis, sums: Sums) -> None:
         self.basis, self.sums = basis, sums
-        self.kernel, self.width = basis.kernel, basis.rank
+        self.kernel, self.width, self.name = basis.kernel, basis.rank, basis.name
         self._factor, self._weights, self._log_likelihood = sums.solved()
 
     def moments(self, x: Tensor, with_variance: bool) -> tuple[Tensor, Tensor | None]:

@@ -1,6 +1,7 @@
 """The exact GP: one Cholesky factorisation of C = K + diag(noise)."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 
 import torch
@@ -48,6 +49,8 @@ def _log_density(factor: Tensor, y: Tensor, alpha: Tensor) -> Tensor:
     return -0.5 * (y @ alpha + log_determinant(factor) + len(y) * LOG_2PI)
 
 
+@storable
+@dataclass(frozen=True)
 class Exact(Solver):
     """No approximation; time grows as n³ and memory as n²."""
 
@@ -78,6 +81,8 @@ class Exact(Solver):
 @storable
 class ExactPosterior(Posterior):
     """mean = k*ᵀC⁻¹y and variance = k** − k*ᵀC⁻¹k*. It keeps the training rows."""
+
+    name = "exact"
 
     def __init__(self, kernel: Kernel, x: Tensor, y: Tensor, noise: Tensor) -> None:
         self.kernel, self.x, self.y, self.noise = kernel, x.detach().clone(), y.detach(), noise.detach()

@@ -5,16 +5,38 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from kernwise.bases import Basis, GridBasis
+from kernwise.bases.grid import RankTooHighError
 from kernwise.kernels import Kernel
+from kernwise.solvers.base import Posterior
 from kernwise.solvers.basis import BasisSolver
+from kernwise.solvers.neighbors import Neighbors
+from kernwise.solvers.toeplitz import ToeplitzPosterior
+from kernwise.storage import storable
 
 
+@storable
 @dataclass(frozen=True)
 class Kiss(BasisSolver):
-    """A grid over the rows' bounding box, with ``size`` nodes on each axis or as many as the kernel needs."""
+    """A grid over the rows' bounding box, with ``size`` nodes on each axis or as many as the kernel needs.
+
+    Where the grid's rank is too high for a dense basis, the kernel is short beside the box. The mean then comes from
+    conjugate gradients, and the likelihood from each row's neighbours.
+    """
 
     size: int | None = None
     name = "kiss"
 
     def basis(self, kernel: Kernel, x: Tensor) -> Basis:
         return GridBasis(kernel, x.detach().amin(0), x.detach().amax(0), self.size)
+
+    def log_likelihood(self, kernel: Kernel, x: Tensor, y: Tensor, noise: Tensor) -> Tensor:
+        try:
+            return super().log_likelihood(kernel, x, y, noise)
+        except RankTooHighError:
+            return Neighbors().log_likelihood(kernel, x, y, noise)
+
+    def condition(self, kernel: Kernel, x: Tensor, y: Tensor, noise: Tensor) -> Posterior:
+        try:
+            return super().condition(kernel, x, y, noise)
+        except RankTooHighError:
+            return ToeplitzPosterior(kernel, x, y, noise, self.size)

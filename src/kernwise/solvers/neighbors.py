@@ -49,8 +49,15 @@ def merge_repeats(x: Tensor, y: Tensor, noise: Tensor) -> tuple[Tensor, Tensor, 
     The posterior is unchanged, and one often repeated input no longer fills a whole neighbourhood.
     """
     first, group = distinct_rows(x)
-    precision = noise.new_zeros(len(first)).index_add(0, group, 1 / noise)
-    return x[first], y.new_zeros(len(first)).index_add(0, group, y / noise) / precision, 1 / precision
+    means, noise = merge_groups(group, y[:, None], noise)
+    return x[first], means[:, 0], noise
+
+
+def merge_groups(group: Tensor, values: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+    """Each group's mean of ``values`` (n, d), weighted by precision, and the noise variance of that mean."""
+    precision = torch.bincount(group, 1 / noise)
+    sums = values.new_zeros(len(precision), values.shape[1]).index_add(0, group, values / noise[:, None])
+    return sums / precision[:, None], 1 / precision
 
 
 def distinct_rows(x: Tensor) -> tuple[Tensor, Tensor]:
@@ -68,6 +75,7 @@ def _coordinates(kernel: Kernel, x: Tensor) -> Tensor:
     return coordinates
 
 
+@storable
 @dataclass(frozen=True)
 class Neighbors(Solver):
     """``count`` neighbours a row. The likelihood is Vecchia's: each row given its nearest earlier rows."""
@@ -114,6 +122,7 @@ class Neighbors(Solver):
 class NeighborsPosterior(Posterior):
     """The mean is By, with sparse weights B from each row's neighbours. It keeps the training rows."""
 
+    name = "neighbors"
     least_rows = 64
     dense_sample_limit = 128
 

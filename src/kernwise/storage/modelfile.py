@@ -43,8 +43,10 @@ def write_model(path: str | os.PathLike[str], model: Any, foreign: Callable[[Any
         scratch.write_bytes(content)
 
 
-def read_model(path: str | os.PathLike[str], foreign: Callable[[str, Any], Any] | None = None) -> Any:
-    """Read the object in a model file. For ``foreign``, see :func:`unpack`."""
+def read_model(
+    path: str | os.PathLike[str], foreign: Callable[[str, Any], Any] | None = None, device: Any = "cpu"
+) -> Any:
+    """Read the object in a model file, with its tensors on ``device``. For ``foreign``, see :func:`unpack`."""
     _check_size(path, Path(path).stat().st_size)
     if Path(path).is_dir():
         raise ModelFileError(f"{path} is a folder, not a model file")
@@ -64,6 +66,6 @@ def read_model(path: str | os.PathLike[str], foreign: Callable[[str, Any], Any] 
     if header.get("crc32") != _checksum(header.get("model", ""), arrays):
         raise ModelFileError(f"{path} is damaged: its content does not match its checksum")
     try:
-        return unpack(json.loads(header["model"]), arrays, foreign)
+        return unpack(json.loads(header["model"]), arrays, foreign, device)
     except (KeyError, TypeError, AttributeError, RuntimeError, json.JSONDecodeError) as error:
         raise ModelFileError(f"{path} is damaged: its description of the model is not valid ({error!r})") from error

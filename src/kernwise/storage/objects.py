@@ -77,8 +77,12 @@ def pack(value: Any, arrays: dict[str, np.ndarray], foreign: Callable[[Any], Any
     return visit(value)
 
 
-def unpack(tree: Any, arrays: Mapping[str, np.ndarray], foreign: Callable[[str, Any], Any] | None = None) -> Any:
+def unpack(
+    tree: Any, arrays: Mapping[str, np.ndarray], foreign: Callable[[str, Any], Any] | None = None, device: Any = "cpu"
+) -> Any:
     """Rebuild what :func:`pack` stored; ``foreign(class_name, state)`` supplies objects of other classes."""
+    import torch
+
     built: dict[int, Any] = {}
 
     def visit(node: Any) -> Any:
@@ -96,9 +100,7 @@ def unpack(tree: Any, arrays: Mapping[str, np.ndarray], foreign: Callable[[str, 
             case {"array": name}:
                 return arrays[name]
             case {"tensor": name}:
-                import torch
-
-                return torch.tensor(arrays[name])
+                return torch.tensor(arrays[name], device=device)
             case {"same": number}:
                 return built[number]
             case {"id": number, "foreign": name, "state": state} if foreign is not None:
@@ -107,7 +109,7 @@ def unpack(tree: Any, arrays: Mapping[str, np.ndarray], foreign: Callable[[str, 
                 item = _CLASSES[name](**{key: visit(part) for key, part in arguments.items()})
                 if "state" in node:
                     item.restore_state(visit(node["state"]))
-                return built.setdefault(number, item)
+                return built.setdefault(number, item.to(device) if isinstance(item, torch.nn.Module) else item)
             case dict():
                 raise ModelFileError(f"the file holds an unknown kind of object, {node.get('class', '?')!r}")
         return node

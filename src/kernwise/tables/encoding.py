@@ -194,7 +194,7 @@ class Encoding:
             return data[self.names].spelled(self.missing).columns
         if data.shape[1] not in (self.n_columns_in, len(self.names)):
             raise ValueError(
-                f"X has {data.shape[1]} features, but the model is expecting {self.n_columns_in} features as input"
+                f"X has {data.shape[1]} features, but kernwise is expecting {self.n_columns_in} features as input"
             )
         names = self.columns if data.shape[1] == self.n_columns_in else self.names
         if isinstance(data, np.ndarray):

@@ -1,0 +1,3 @@
+from kernwise.cli import main
+
+main()

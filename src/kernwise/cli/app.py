@@ -1,0 +1,91 @@
+"""The list of commands, and what happens when one fails."""
+
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import NoReturn
+
+from cyclopts import App, CycloptsError, Parameter
+
+from kernwise.cli import demo, evaluate, fit, predict
+from kernwise.cli.output import note
+from kernwise.errors import FitError
+
+COMMANDS = (
+    demo.demo,
+    fit.fit,
+    predict.predict,
+    evaluate.evaluate,
+)
+
+
+def _version() -> str:
+    from importlib import metadata
+
+    return metadata.version("kernwise")
+
+
+def _app() -> App:
+    app = App(
+        name="kernwise",
+        help="Learn kernels from data: predictions with honest uncertainty, and tests on distributions.",
+        help_format="plaintext",
+        version=_version,
+        default_parameter=Parameter(negative=()),
+        result_action="return_value",
+    )
+    for position, command in enumerate(COMMANDS):
+        app.command(command, sort_key=position)
+    return app
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command and return its exit status. Bad input gives one message on stderr."""
+    try:
+        _app()(list(arguments), exit_on_error=False, print_error=False)
+        sys.stdout.flush()
+    except CycloptsError as error:
+        note(f"error: {error}")
+        return 2
+    except BrokenPipeError:
+        return 141
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        note(f"error: {place}{error.strerror or error}")
+        return 1
+    except (ValueError, FitError) as error:
+        note(f"error: {error}")
+        return 1
+    except MemoryError:
+        note("error: there is not enough memory for this input")
+        return 1
+    return 0
+
+
+def main() -> NoReturn:
+    """Run the command in ``sys.argv``, as a process."""
+    signals: list[int] = []
+
+    def stop(number: int, _frame: object) -> None:
+        # Unwinding the stack removes any half-written file.
+        signals.append(number)
+        raise SystemExit
+
+    signal.signal(signal.SIGINT, stop)
+    signal.signal(signal.SIGTERM, stop)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
+    try:
+        status = run(sys.argv[1:])
+    except BaseException:
+        # A library that is interrupted in its own code raises an error of its own.
+        if not signals:
+            raise
+    if signals:
+        status = 128 + signals[0]
+    if status:
+        # Output that could not be written would be tried again at exit, with a traceback.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(status)

@@ -1,0 +1,131 @@
+"""kernwise fit"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+from kernwise.cli.options import COLUMNS, READING, Columns, Data, Json, Reading, ReportFile, note_columns, source_name
+from kernwise.cli.output import check_outputs, note
+
+if TYPE_CHECKING:
+    from kernwise.cli.examples import Examples
+    from kernwise.report.regression import Assessment
+
+_IMPORTANCE_ROWS = 500
+
+
+def fit(
+    data: Data,
+    /,
+    *,
+    target: Annotated[list[str], Parameter(json_list=False)],
+    out: Path,
+    labels: str | None = None,
+    group: str | None = None,
+    model: Literal["deep", "gp"] = "deep",
+    kernel: str = "auto",
+    network: Literal["auto", "paper"] = "auto",
+    solver: Literal["auto", "exact", "kiss", "inducing", "neighbors"] = "auto",
+    effort: Literal["fast", "balanced", "best"] = "balanced",
+    device: str = "auto",
+    seed: int = 0,
+    json: Json = False,
+    report: ReportFile = None,
+    columns: Columns = COLUMNS,
+    reading: Reading = READING,
+) -> None:
+    """Fit a model to a table or to images, and score it on held-out rows.
+
+    Parameters
+    ----------
+    target
+        The column to predict; repeat it for several. For images, it can be a .npy file of numbers.
+    out
+        The model file to write.
+    labels
+        A table with one row for each image, which holds the target.
+    group
+        Hold out whole groups of this column, such as patients. The column is not used as an input.
+    model
+        "deep" lets a network learn features where that helps; "gp" is a plain Gaussian process.
+    kernel
+        auto, rbf, matern or spectral_mixture.
+    network
+        "paper" is the architecture of the deep kernel learning paper.
+    solver
+        How the Gaussian process is solved.
+    effort
+        How long to search for a better model.
+    device
+        auto, cpu or cuda.
+    seed
+        The seed of every random choice.
+    """
+    from kernwise.cli.examples import Examples
+
+    check_outputs([out, report], [data, labels, *(name for name in target if name.endswith(".npy"))])
+    if model == "gp" and network != "auto":
+        raise ValueError("--model gp has no network, so it cannot take --network")
+    examples = Examples.read(data, reading, target, labels)
+    options = _column_options(examples, columns, group)
+
+    from kernwise.cli.scores import per_target, present
+    from kernwise.models import DeepKernelRegressor, GPRegressor
+
+    estimator: Any = GPRegressor() if model == "gp" else DeepKernelRegressor(network=network)
+    estimator.set_params(kernel=kernel, solver=solver, effort=effort, device=device, random_state=seed, verbose=True)
+    y = examples.y if len(examples.y.names) > 1 else examples.y.columns[0]
+    estimator.fit(examples.X, y, groups=None if group is None else examples.labels[group], **options)
+    estimator.save(out)
+    note(f"Saved the model to {out}.")
+
+    facts = [
+        {"model": choice, "held_out": validation.rule}
+        for choice, validation in zip(per_target(estimator.choice_), per_target(estimator.validation_), strict=True)
+    ]
+    title = f"Predicting {', '.join(examples.y.names)} from {source_name(data)}"
+    present(title, estimator, examples, _held_out(estimator, examples), facts, json, report)
+
+
+def _column_options(examples: "Examples", columns: Columns, group: str | None) -> dict[str, Any]:
+    from kernwise.tables import Table
+
+    X = examples.X
+    grouping = examples.labels.resolve(group and [group])
+    if not isinstance(X, Table):
+        if columns != COLUMNS:
+            raise ValueError("images have no columns for --features, --drop or --categorical")
+        return {}
+    source = examples.labels if set(X.names) <= set(examples.labels.names) else X
+    features, drop, categorical = (source.resolve(names) for names in vars(columns).values())
+    if both := [name for name in examples.y.names if name in features + drop + categorical]:
+        raise ValueError(f"{both[0]!r} is the target, so it cannot be in --features, --drop or --categorical")
+    # Scores on unseen groups would suffer from a model that leans on the group's name.
+    drop += [name for name in grouping if name in X.names and name not in features]
+    options = {"features": features or None, "drop": drop, "categorical": categorical}
+    note_columns(X, **options)
+    return options
+
+
+def _held_out(model: Any, examples: "Examples") -> list["Assessment"]:
+    from kernwise.cli.scores import axis_of, encoding_of, per_target
+    from kernwise.report.regression import Assessment
+
+    encoding = encoding_of(model)
+    axis = axis_of(examples.X, encoding)
+    validations = per_target(model.validation_)
+    sample = validations[0].rows[:: 1 + len(validations[0].rows) // _IMPORTANCE_ROWS]
+    importances = [{}] * len(validations)
+    if len(encoding.names) > 1:
+        importances = per_target(model.column_importances(examples.X[sample], examples.y[sample]))
+    return [
+        Assessment(
+            name,
+            *(held.y, held.mean, held.std, held.lower, held.upper, held.baseline_mean, held.baseline_std),
+            held_out=True,
+            importances=weights,
+            along=axis and (axis[0], axis[1][held.rows]),
+        )
+        for name, held, weights in zip(examples.y.names, validations, importances, strict=True)
+    ]

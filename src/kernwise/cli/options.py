@@ -1,0 +1,76 @@
+"""The options that several commands share."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from cyclopts import Parameter
+
+from kernwise.cli.output import note
+
+if TYPE_CHECKING:
+    from kernwise.tables import Table
+
+Data = Annotated[
+    str, Parameter(allow_leading_hyphen=True, help="CSV, TSV, text, Parquet, xlsx or .npy, or - for standard input.")
+]
+ModelFile = Annotated[Path, Parameter(help="A model file that fit wrote.")]
+Json = Annotated[bool, Parameter(help="Print the result as JSON.", show_default=False)]
+ReportFile = Annotated[Path | None, Parameter(help="Write a self-contained HTML report to this file.")]
+Names = Annotated[list[str] | None, Parameter(json_list=False)]
+
+
+@Parameter(name="*", group="Reading the table")
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    missing: Annotated[Names, Parameter(allow_leading_hyphen=True)] = None
+    """A value that means missing, such as -200; repeat it for more. "none" keeps values that only look like one."""
+    dates: Literal["day-first", "month-first"] | None = None
+    """How to read dates such as 01/02/2024."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark, where 1,234 or 1.234 could be read both ways."""
+    header: Annotated[bool | None, Parameter(negative="--no-header")] = None
+    """Whether the table has a row of names, if that is misjudged."""
+    sheet: str | None = None
+    """The sheet of a workbook."""
+    encoding: str | None = None
+    """The code page, such as cp1251, of text that is neither Unicode nor Windows-1252."""
+
+    def read(self, path: str) -> "Table":
+        """Read a table, and print what was skipped."""
+        from kernwise.tables import read_table
+
+        table = read_table(path, **vars(self))
+        note(f"Read {len(table):,} rows and {len(table.names):,} columns from {source_name(path)}.")
+        for line in table.notes:
+            note(line)
+        return table
+
+
+@Parameter(name="*", group="Choosing columns (repeat the option, or put commas between names)")
+@dataclass(frozen=True, kw_only=True)
+class Columns:
+    features: Names = None
+    """Use only these columns, even if they look like IDs."""
+    drop: Names = None
+    """Leave these columns out."""
+    categorical: Names = None
+    """Read these columns as categories."""
+
+
+# cyclopts builds a group of options only if one of them is given, so commands take these as their defaults.
+READING, COLUMNS = Reading(), Columns()
+
+
+def source_name(path: str) -> str:
+    """Return a file's name without its folder, which a report that is passed on should not reveal."""
+    return "standard input" if path == "-" else Path(path).name
+
+
+def note_columns(table: "Table", **options: list[str] | None) -> None:
+    """Print what an encoding with these ``features``, ``drop`` and ``categorical`` decides about each column."""
+    from kernwise.report.columns import column_groups
+    from kernwise.tables.encoding import choose_columns
+
+    for group, names in column_groups(*choose_columns(table, **options)).items():
+        note(f"  {group}: {', '.join(names[:100])}" + (f" and {len(names) - 100:,} more" if len(names) > 100 else ""))

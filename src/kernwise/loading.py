@@ -1,0 +1,40 @@
+"""Opening a saved model."""
+
+import copy
+import os
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+import kernwise.stats  # noqa: F401 - a file may name any storable class, and importing registers them
+from kernwise.errors import ModelFileError
+from kernwise.models.devices import resolve_device
+from kernwise.storage import read_model
+
+
+def load(path: str | os.PathLike[str], network: nn.Module | None = None, device: str = "auto") -> Any:
+    """Open a model that ``save`` wrote. No code from the file is run.
+
+    Parameters
+    ----------
+    network : torch.nn.Module, optional
+        For a model that was fitted with your own network: a module of the same architecture. A copy of it gets
+        the saved weights.
+    device : str
+        Where the model predicts; ``"auto"`` takes a CUDA GPU if there is one.
+    """
+
+    def restore(name: str, weights: dict[str, Tensor]) -> nn.Module:
+        if network is None:
+            raise ModelFileError(f"{path} was fitted with your own network: use kw.load(path, network={name}(...))")
+        module = copy.deepcopy(network)
+        try:
+            module.load_state_dict(weights, assign=True)
+        except RuntimeError as error:
+            raise ModelFileError(f"the network does not match the {name} saved in {path}: {error}") from error
+        return module.eval().requires_grad_(False)
+
+    # Building a layer draws its initial weights, which must not move the caller's random state.
+    with torch.random.fork_rng(devices=[]), torch.no_grad():
+        return read_model(path, restore, resolve_device(device))

@@ -1,0 +1,7 @@
+"""The estimators."""
+
+from kernwise.models.deep import DeepKernelRegressor
+from kernwise.models.gp import GPRegressor
+from kernwise.models.ridge import KernelRidge
+
+__all__ = ["DeepKernelRegressor", "GPRegressor", "KernelRidge"]

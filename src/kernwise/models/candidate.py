@@ -1,0 +1,79 @@
+"""A model that has been fitted on the training rows and judged on the held-out ones."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from kernwise.kernels import Kernel, Matern, Parameter
+from kernwise.kernels.modulated import Gated
+from kernwise.models.calibration import Calibration, crps
+from kernwise.models.embeddings import Embedding
+from kernwise.models.fitted import Checked, Fitted
+from kernwise.models.prior import NOVELTY, Prior
+from kernwise.models.solver_choice import choose_solver
+from kernwise.models.task import Rows, Task
+from kernwise.solvers import Posterior, Solver
+
+
+@dataclass
+class Candidate:
+    """``rows`` are all the rows, embedded, and ``posterior`` has seen the training ones. See also :class:`Fitted`."""
+
+    embedding: Embedding | None
+    prior: Prior
+    rows: Rows
+    solver: Solver
+    posterior: Posterior
+    residuals: Tensor
+    variances: Tensor
+    calibration: Calibration
+    kernel: Kernel
+    network: nn.Module | None
+    choice: str
+    optimism: float
+
+    @classmethod
+    def judge(
+        cls,
+        task: Task,
+        embedding: Embedding | None,
+        prior: Prior,
+        rows: Rows,
+        solver: Solver | str,
+        *,
+        kernel: Kernel,
+        choice: str,
+        network: nn.Module | None = None,
+        rescale: bool = True,
+        optimism: float = 1.0,
+    ) -> "Candidate":
+        """Condition on the training rows, and calibrate on the held-out ones."""
+        if isinstance(solver, str):
+            solver, posterior = choose_solver(solver, prior, rows[task.train], rows[task.held])
+        else:
+            posterior = prior.condition(solver, rows[task.train])
+        errors = prior.errors(posterior, rows[task.held]) if task.n_train < len(rows) else (rows.y[:0], rows.y[:0])
+        calibration = Calibration.learn(*errors, rescale, optimism)
+        return cls(embedding, prior, rows, solver, posterior, *errors, calibration, kernel, network, choice, optimism)
+
+    @property
+    def losses(self) -> Tensor:
+        """Each held-out row's loss, as it would be had the row tuned nothing."""
+        return crps(self.optimism**0.5 * self.residuals, self.calibration.variances(self.variances))
+
+    def finish(self, task: Task, posterior: Posterior | None = None) -> Checked:
+        """The model that has seen every row; ``posterior`` is given if the caller has conditioned on them."""
+        if posterior is None:
+            with torch.no_grad():
+                held = self.prior.data(self.rows[task.held])
+                posterior = self.posterior.update(*held) if len(self.residuals) else self.posterior
+        model = Fitted(self.embedding, self.prior, posterior, self.calibration, self.kernel, self.network, self.choice)
+        return Checked(model, self.residuals, self.calibration.variances(self.variances))
+
+
+def novelty_term(task: Task, rows: Rows, inputs: range) -> Kernel:
+    """The prior variance that returns away from the training inputs: all of y's."""
+    lengthscale = task.start(rows[:4096]).spread[inputs.start : inputs.stop] * len(inputs) ** 0.5
+    base = Matern(Parameter(lengthscale), task.scale**2).on(*inputs)
+    return Gated(base, NOVELTY).fixed().to(rows.x.device)

@@ -1,0 +1,56 @@
+"""Checks on what the user passes to an estimator."""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from kernwise.tables import as_labels, as_numbers
+
+
+def check_option(name: str, value: Any, options: Collection[Any], kind: type | None = None) -> None:
+    """Check that a setting is one of ``options``, or an instance of ``kind``."""
+    if (kind is not None and isinstance(value, kind)) or (isinstance(value, str | None) and value in options):
+        return
+    allowed = ", ".join(map(repr, options)) + (f" or a {kind.__name__} object" if kind else "")
+    raise ValueError(f"{name} must be one of {allowed}, not {value!r}")
+
+
+def check_targets(y: Any, rows: int) -> np.ndarray:
+    """y as finite float64 of shape (rows,) or (rows, targets)."""
+    if y is None:
+        raise ValueError("fitting requires y to be passed, but the target y is None")
+    values = as_numbers(y)
+    if values.ndim not in (1, 2) or 0 in values.shape[1:]:
+        raise ValueError(f"y must have the shape (rows,) or (rows, targets), not {values.shape}")
+    _check_length("y", len(values), rows)
+    for kind, bad in (("NaN", np.isnan(values)), ("infinity", np.isinf(values))):
+        if bad.any():
+            raise ValueError(f"y contains {kind}, first in row {bad.nonzero()[0][0]}. Leave such rows out")
+    return values
+
+
+def check_noise(noise_std: Any, shape: tuple[int, ...]) -> np.ndarray:
+    """Known noise as (rows, targets), from a number, one value a row, or one a row and target. ``None`` gives 0."""
+    values = as_numbers(0.0 if noise_std is None else noise_std)
+    if values.ndim:
+        _check_length("noise_std", len(values), shape[0])
+        values = values.reshape(shape[0], -1)
+        if values.shape[1] not in (1, shape[1]):
+            raise ValueError(f"noise_std has {values.shape[1]} columns, but y has {shape[1]}")
+    if not (np.isfinite(values) & (values >= 0)).all():
+        raise ValueError("noise_std must be finite and at least 0")
+    return np.broadcast_to(values, shape)
+
+
+def check_groups(groups: Any, rows: int) -> np.ndarray | None:
+    if groups is None:
+        return None
+    labels = as_labels(groups)
+    _check_length("groups", len(labels), rows)
+    return labels
+
+
+def _check_length(name: str, length: int, rows: int) -> None:
+    if length != rows:
+        raise ValueError(f"X has {rows:,} rows but {name} has {length:,}")

@@ -1,0 +1,46 @@
+"""Which rows are held out. They should stand to the training rows as new rows will."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+_MAX_HELD = 2000
+
+
+@dataclass(frozen=True)
+class Split:
+    """Positions of the training and held-out rows, each in random order, and the rule in words."""
+
+    train: np.ndarray
+    held: np.ndarray
+    rule: str
+    is_random: bool
+
+    @property
+    def order(self) -> np.ndarray:
+        return np.concatenate([self.train, self.held])
+
+    @property
+    def train_mask(self) -> np.ndarray:
+        return np.bincount(self.train, minlength=len(self.train) + len(self.held)) > 0
+
+
+def hold_out(n: int, rng: np.random.Generator, groups: np.ndarray | None, time_order: np.ndarray | None) -> Split:
+    """Whole groups where given, the latest block of a time series, and otherwise random rows."""
+    count = min(round(min(0.2 * n, max(0.1 * n, 400))), _MAX_HELD)
+    count = max(count, min(n - 1, 1))
+    order = rng.permutation(n)
+    if groups is not None:
+        sizes = np.bincount(groups)
+        if len(sizes) < 2:
+            raise ValueError("groups holds one value, so no group can be held out; leave it out")
+        shuffled = rng.permutation(len(sizes))
+        # A group's rows err together, so the calibration needs many groups and not only many rows.
+        taken = max(np.searchsorted(sizes[shuffled].cumsum(), count) + 1, min(round(0.2 * len(sizes)), 100))
+        taken = min(taken, len(sizes) - 1)
+        is_held, rule = np.isin(groups, shuffled[:taken]), f"{taken:,} of {len(sizes):,} groups, whole"
+    elif time_order is not None:
+        is_held, rule = np.isin(np.arange(n), time_order[n - count :]), "the latest rows in time"
+    else:
+        return Split(order[count:], order[:count], "random rows", True)
+    return Split(order[~is_held[order]], order[is_held[order]], rule, False)

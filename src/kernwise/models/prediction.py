@@ -1,0 +1,157 @@
+"""The prediction methods that every regressor shares."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import torch
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+from torch import Tensor
+
+from kernwise.models.checks import check_noise, check_targets
+from kernwise.models.novelty import Novelty
+from kernwise.models.output import Output, Query
+from kernwise.models.results import Summary
+from kernwise.networks import run_in_blocks
+from kernwise.tables import Encoding
+from kernwise.tables.arrays import table_or_array
+
+MAX_COVARIANCE_ROWS = 20_000
+
+
+def seed_from(random_state: Any) -> int:
+    """A seed from a number, a ``RandomState`` or ``None``. ``None`` leaves numpy's global generator alone."""
+    if random_state is None:
+        return int(np.random.default_rng().integers(2**31))
+    return int(random_state if isinstance(random_state, Integral) else check_random_state(random_state).randint(2**31))
+
+
+def as_rows(x: np.ndarray, device: torch.device) -> Tensor:
+    """Encoded inputs as flat rows. Images keep a small dtype."""
+    dtype = x.dtype if x.dtype in (np.uint8, np.float32) else np.float64
+    return torch.from_numpy(np.require(x, dtype, "CW")).to(device).flatten(1)
+
+
+class Predictions:
+    """With several targets, each result gains a last axis with one entry for each. Predicting changes nothing."""
+
+    encoding_: Encoding
+    _outputs: list[Output]
+    _novelty: Novelty
+    _is_flat: bool
+
+    @torch.no_grad()
+    def predict(self, X: Any, return_std: bool = False, return_cov: bool = False, noise: Any = True) -> Any:
+        """The mean (n,), and if asked the standard deviation (n,) or the covariance (n, n), in y's units.
+
+        ``noise=True`` describes a new observation and ``noise=False`` the function alone. After a fit with
+        ``noise_std``, a new observation has the median of that noise, or the stds that you pass as ``noise``.
+        """
+        if return_std and return_cov:
+            raise ValueError("ask for return_std or return_cov, not both")
+        queries, noisy = self._queries(X, noise), not isinstance(noise, bool | np.bool_) or bool(noise)
+        if return_cov:
+            if len(queries[0][1].x) > MAX_COVARIANCE_ROWS:
+                raise ValueError(f"return_cov takes at most {MAX_COVARIANCE_ROWS:,} rows; use return_std or sample_y")
+            return self._stack_each(output.covariance(query, noisy) for output, query in queries)
+        if return_std:
+            marginals = [output.marginals(query) for output, query in queries]
+            return self._stack_each((part.mean, part.std(noisy)) for part in marginals)
+        return self._stack(output.mean(query) for output, query in queries)
+
+    def predict_interval(self, X: Any, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
+        """The ends of an interval that holds a new observation with probability ``level``.
+
+        Its width comes from the held-out residuals' own quantiles, so it need not be 1.96 std at 95%.
+        """
+        lower, upper = self._describe(self._queries(X), level)[2:]
+        return lower, upper
+
+    def predict_summary(self, X: Any, level: float = 0.95) -> Summary:
+        """The mean, std and interval in one pass, and which rows lie outside the training inputs."""
+        queries = self._queries(X)
+        query = queries[0][1]
+        outside = (run_in_blocks(self._novelty, query.x) > 0.5).numpy(force=True) | (query.hidden > 0)
+        mean, std, lower, upper = self._describe(queries, level)
+        return Summary(mean, std, lower, upper, outside)
+
+    @torch.no_grad()
+    def sample_y(self, X: Any, n_samples: int = 1, random_state: Any = 0, noise: bool = False) -> np.ndarray:
+        """Posterior draws (n, n_samples), or (n, targets, n_samples). A column is one coherent function."""
+        generator = self._generator(n_samples, random_state)
+        return self._stack((out.sample(query, n_samples, noise, generator) for out, query in self._queries(X)), 1)
+
+    @torch.no_grad()
+    def sample_function(self, n_samples: int = 1, random_state: Any = 0) -> Callable[[Any], np.ndarray]:
+        """Posterior functions that can be evaluated anywhere, later: a callable from X to what ``sample_y`` gives."""
+        check_is_fitted(self)
+        generator = self._generator(n_samples, random_state)
+        draws = [output.functions(n_samples, generator) for output in self._outputs]
+
+        @torch.no_grad()
+        def values(X: Any) -> np.ndarray:
+            query = self._query(X)
+            return self._stack((draw(query) for draw in draws), 1)
+
+        return values
+
+    @torch.no_grad()
+    def column_importances(self, X: Any, y: Any) -> dict[str, float] | list[dict[str, float]]:
+        """How much R² falls on these rows when each input column is shuffled. Use rows that were not fitted."""
+        query = self._query(X)
+        if self.encoding_.image_shape is not None:
+            raise ValueError("images have no columns to rank")
+        targets = check_targets(y, len(query.x)).reshape(len(query.x), -1)
+        shuffled = query.x[torch.randperm(len(targets), generator=torch.Generator().manual_seed(0))]
+        sources = torch.as_tensor(self.encoding_.sources, device=query.x.device)
+
+        def ranked(output: Output, actual: np.ndarray) -> dict[str, float]:
+            def loss(source: int) -> float:
+                mean = output.mean(replace(query, x=torch.where(sources == source, shuffled, query.x)))
+                return float(np.mean((mean - actual) ** 2) / (actual.var() or 1.0))
+
+            intact = loss(-1)
+            return {name: loss(source) - intact for source, name in enumerate(self.encoding_.names)}
+
+        return self._per_target([ranked(*pair) for pair in zip(self._outputs, targets.T, strict=True)])
+
+    @torch.no_grad()
+    def _describe(self, queries: list[tuple[Output, Query]], level: float) -> tuple[np.ndarray, ...]:
+        widths = [output.model.calibration.half_width(level) for output, _ in queries]
+        parts = zip((output.marginals(query) for output, query in queries), widths, strict=True)
+        return self._stack_each((part.mean, part.std(), *part.interval(width)) for part, width in parts)
+
+    def _query(self, X: Any) -> Query:
+        check_is_fitted(self)
+        data = table_or_array(X)
+        # An array of words also becomes a table, and the encoding must still match it by position.
+        data = X if isinstance(X, np.ndarray | list | tuple) and not isinstance(data, np.ndarray) else data
+        x = as_rows(self.encoding_.transform(data), self._novelty.landmarks.device)
+        return Query(x, self.encoding_.unfamiliar(data))
+
+    def _queries(self, X: Any, noise: Any = True) -> list[tuple[Output, Query]]:
+        query = self._query(X)
+        if isinstance(noise, bool | np.bool_):
+            return [(output, query) for output in self._outputs]
+        stds = check_noise(noise, (len(query.x), len(self._outputs))).T
+        return [(output, replace(query, noise_std=std)) for output, std in zip(self._outputs, stds, strict=True)]
+
+    def _stack(self, parts: Iterable[np.ndarray], axis: int = -1) -> np.ndarray:
+        arrays = list(parts)
+        return arrays[0] if self._is_flat else np.stack(arrays, axis)
+
+    def _stack_each(self, results: Iterable[tuple[np.ndarray, ...]]) -> tuple[np.ndarray, ...]:
+        return tuple(self._stack(parts) for parts in zip(*results, strict=True))
+
+    @staticmethod
+    def _per_target(values: list[Any]) -> Any:
+        return values[0] if len(values) == 1 else values
+
+    @staticmethod
+    def _generator(n_samples: int, random_state: Any) -> torch.Generator:
+        if not isinstance(n_samples, Integral) or n_samples < 1:
+            raise ValueError(f"n_samples must be a whole number from 1 up, not {n_samples!r}")
+        return torch.Generator().manual_seed(seed_from(random_state))

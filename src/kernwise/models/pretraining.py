@@ -1,0 +1,79 @@
+"""Building the network that a setting names, and training it on squared loss."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from kernwise.kernels.deep import apply_network
+from kernwise.models.task import Task
+from kernwise.networks import (
+    ConvNetwork,
+    PaperNetwork,
+    Predictor,
+    Scaler,
+    Schedule,
+    TabularNetwork,
+    run_in_blocks,
+    train,
+)
+
+# The paper adds a second 1000-wide layer above this many rows.
+_PAPER_DEEP_ROWS = 6000
+_CLIP = 3.0
+
+
+def network_maker(network: str | nn.Module, task: Task, width: int, outputs: int | None) -> Callable[[], nn.Module]:
+    """A function that gives a fresh network. The user's own module is copied, and so never changed."""
+    if isinstance(network, nn.Module):
+        return lambda: copy.deepcopy(network).float()
+    if task.is_image:
+        return lambda: ConvNetwork(task.shape, network == "paper", 2 if network == "paper" else outputs)
+    if network == "paper":
+        return lambda: PaperNetwork(task.shape[0], len(task.rows) > _PAPER_DEEP_ROWS)
+    return lambda: TabularNetwork(task.shape[0], width, outputs=outputs)
+
+
+@dataclass(frozen=True)
+class Pretraining:
+    """The rows as a network trains on them: float32 scaled inputs, the standardised target, and row weights."""
+
+    task: Task
+    scaler: Scaler
+    data: tuple[Tensor, Tensor, Tensor]
+
+    @classmethod
+    def prepare(cls, task: Task, network: str | nn.Module) -> "Pretraining":
+        rows = task.rows
+        scaler = Scaler.learn(rows.x[task.train], task.shape, _CLIP if network == "auto" else None)
+        # Half of a typical row's known noise stands in for the network's own error.
+        weights = 1 / (rows.known + 0.5 * rows.known.median() + 1e-6 * task.scale**2)
+        x = run_in_blocks(lambda part: scaler(part).float(), rows.x)
+        return cls(task, scaler, (x, (rows.y / task.scale).float(), (weights / weights.mean()).float()))
+
+    def part(self, rows: slice) -> tuple[Tensor, Tensor, Tensor]:
+        return self.data[0][rows], self.data[1][rows], self.data[2][rows]
+
+    def untrained(self, make: Callable[[], nn.Module]) -> Predictor:
+        x = self.data[0][:2]
+        body = make().to(x.device).eval()
+        try:
+            width = apply_network(body, x).shape[1]
+        except RuntimeError as error:
+            raise ValueError(f"the network cannot take a batch of shape {tuple(x.shape)}: {error}") from error
+        return Predictor(body, width).to(x.device, torch.float32)
+
+    def train(self, model: Predictor, schedule: Schedule, share: float = 1.0) -> int:
+        """Train on the training rows, stop on the held-out ones, and return the steps that it kept."""
+        task = self.task
+        held = self.part(task.held) if task.n_train < len(task.rows) else None
+        return train(model, self.part(task.train), held, schedule, lambda done: task.progress.advance(share * done))
+
+
+def freeze(module: nn.Module) -> None:
+    """Ready a trained network for prediction. Our dense ones run in float64, so a row's batch leaves no trace."""
+    module.eval().requires_grad_(False)
+    if any(isinstance(part, TabularNetwork | PaperNetwork) for part in module.modules()):
+        module.double()

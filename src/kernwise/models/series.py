@@ -1,0 +1,150 @@
+"""Kernels for one input column that can carry a trend and a season past the data.
+
+The marginal likelihood rewards filling gaps, and says little about which trend will hold. So the trend is chosen by
+forecasting the end of the training rows.
+"""
+
+import copy
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from kernwise.kernels import RBF, Constant, Kernel, Linear, Matern, Parameter, Periodic, SpectralMixture
+from kernwise.kernels.modulated import Growing
+from kernwise.kernels.periodogram import strongest_frequencies
+from kernwise.models.evidence import learn_on_all, learn_on_subset
+from kernwise.models.prior import Prior
+from kernwise.models.task import Rows, Task
+from kernwise.solvers import Exact
+
+MakePrior = Callable[[Task, Kernel], Prior]
+
+_LEAST_ROWS = 20
+_MIXTURE_ROWS = 400
+_SEASON_ROWS = 512
+_COMPONENTS = 10
+_RESTARTS = 3
+_LEAST_CYCLES = 2.5
+# A season must add this much to the log likelihood, since its period was picked from many.
+_SEASON_EVIDENCE = 10.0
+_ORIGINS = (0.5, 0.6, 0.7, 0.8)
+# A higher degree must cut the forecast error to this share.
+_TREND_GAIN = 0.9
+
+
+def with_trend_and_season(task: Task, rows: Rows, make: MakePrior, smooth: Prior) -> Prior:
+    """``smooth``, a learned Matérn, unless a season is much more likely or a straight trend forecasts much better."""
+    time = rows.x[:, 0]
+    if len(time[:4096].unique()) < _LEAST_ROWS:
+        return smooth
+    span, recent = float(time.max() - time.min()), _latest(rows, _SEASON_ROWS)
+    spread = float(recent.x[:, 0].max() - recent.x[:, 0].min()) or span
+
+    def build(degree: int, period: float | None) -> Prior:
+        variance = float(_detrended(recent, degree).square().mean()) + 1e-8 * task.scale**2
+        kernel: Kernel = Matern(spread / 10, variance / 4, nu=1.5 if period else 2.5)
+        if period:
+            cycle = Periodic(
+                Parameter(period, (0.9 * period, 1.1 * period), step=period**2 / (6 * spread)), 1.0, variance
+            )
+            season = cycle * RBF(2 * spread, Parameter(1.0, fixed=True))
+            kernel = kernel + (_growing(season, time) if degree else season)
+        prior = make(task, _on_time(_with_trend(kernel, degree, time, task.scale), rows))
+        _start_noise(prior, 0.05 * variance)
+        return prior
+
+    def learn(prior: Prior) -> float:
+        return learn_on_all(prior, recent, Exact(), 50, 2e-4) * len(recent)
+
+    cycles = strongest_frequencies(recent.x[:, :1], recent.y, 3, task.start(recent).generator)[0][:, 0]
+    periods = [1 / cycle for cycle in cycles.tolist() if cycle * spread >= _LEAST_CYCLES]
+    line = build(1, None)
+    baseline = max(learn(line), learn(copy.deepcopy(smooth)))
+    # A strong harmonic can outshine the season that it belongs to, so the longest period is tried too.
+    values = {period: learn(build(1, period)) for period in {*periods[:1], *sorted(periods)[-1:]}}
+    if values and max(values.values()) > baseline + _SEASON_EVIDENCE:
+        priors = [build(degree, max(values, key=values.__getitem__)) for degree in range(3)]
+        for prior in priors:
+            learn(prior)
+        return priors[_best_forecaster(priors, recent, _TREND_GAIN)]
+    learn_on_subset(line, rows, _SEASON_ROWS, 20)
+    return line if _best_forecaster([smooth, line], _sorted(rows[:_SEASON_ROWS]), 0.6) else smooth
+
+
+def forecasting_mixture(task: Task, rows: Rows, make: MakePrior) -> Prior:
+    """A spectral mixture, beside the polynomial trend that forecasts best, from the most likely of several starts."""
+    time, recent = rows.x[:, 0], _latest(rows, _MIXTURE_ROWS)
+
+    def learned(degree: int, restart: int) -> tuple[float, Prior]:
+        residual = _detrended(recent, degree)
+        variance = float(residual.square().mean()) + 1e-8 * task.scale**2
+        mixture = SpectralMixture(max(2, min(_COMPONENTS, len(recent) // 12)))
+        start = task.start(Rows(recent.x[:, :1], residual, recent.known), reach=2.0, restart=restart)
+        mixture.initialize(replace(start, variance=variance))
+        kernel = _with_trend(_growing(mixture, time) if degree else mixture, degree, time, task.scale)
+        prior = make(task, _on_time(kernel, rows))
+        _start_noise(prior, 0.05 * variance)
+        return learn_on_all(prior, recent, Exact(), 80, 2e-4), prior
+
+    firsts = [learned(degree, 0) for degree in range(3 if len(recent) >= _LEAST_ROWS else 1)]
+    degree = _best_forecaster([prior for _, prior in firsts], recent, _TREND_GAIN)
+    return max([firsts[degree], *(learned(degree, i) for i in range(1, _RESTARTS))], key=lambda pair: pair[0])[1]
+
+
+def _sorted(rows: Rows) -> Rows:
+    return rows[rows.x[:, 0].argsort()]
+
+
+def _latest(rows: Rows, count: int) -> Rows:
+    """Up to ``count`` rows in time order. Where there are many more, half are the latest and half spread over all."""
+    if len(rows) <= 2 * count:
+        return _sorted(rows)[-count:]
+    latest = rows.x[:, 0].topk(count // 2).indices
+    return _sorted(rows[torch.cat([latest, torch.arange(count // 2).to(latest)]).unique()])
+
+
+def _detrended(rows: Rows, degree: int) -> Tensor:
+    time = rows.x[:, 0] - rows.x[:, 0].mean()
+    design = torch.vander(time / time.abs().max().clamp(min=1e-300), degree + 1)
+    return rows.y - design @ (torch.linalg.pinv(design) @ rows.y) if degree else rows.y
+
+
+def _with_trend(kernel: Kernel, degree: int, time: Tensor, scale: float) -> Kernel:
+    """Add a polynomial whose coefficients have broad priors. Learning their variances would shrink the trend."""
+    if degree == 0:
+        return kernel
+    line = Linear(float(time.std()), 1.0, [float(time.mean())])
+    trend = Constant(scale**2) + Constant(scale**2) * line
+    if degree == 2:
+        trend = trend + Constant(scale**2) * line * line
+    return kernel + trend.fixed()
+
+
+def _growing(kernel: Kernel, time: Tensor) -> Kernel:
+    step = 0.1 / float(time.std())
+    return Growing(kernel, Parameter(0.0, step=step), float(time.mean()))
+
+
+def _on_time(kernel: Kernel, rows: Rows) -> Kernel:
+    """A date is encoded as a count of days, followed by cycles that these kernels learn for themselves."""
+    return kernel if rows.x.shape[1] == 1 else kernel.on(0)
+
+
+def _start_noise(prior: Prior, variance: float) -> None:
+    if prior.noise is not None and not prior.noise.fixed:
+        prior.noise = Parameter(float(np.clip(variance, *prior.noise.bounds or (0, None))), prior.noise.bounds)
+
+
+def _best_forecaster(priors: list[Prior], rows: Rows, gain: float) -> int:
+    """The position of the prior that best forecasts the sorted rows from several origins. Earlier ones are preferred."""
+    if len(priors) == 1:
+        return 0
+    errors = []
+    for prior in priors:
+        cuts = [round(origin * len(rows)) for origin in _ORIGINS]
+        residuals = [prior.errors(prior.condition(Exact(), rows[:cut]), rows[cut:])[0] for cut in cuts]
+        errors.append(float(torch.cat(residuals).square().mean().sqrt()) / gain ** len(errors))
+    return errors.index(min(errors))

@@ -1,0 +1,75 @@
+"""The ``solver`` setting, and the rule behind ``"auto"``."""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+from kernwise.models.calibration import crps
+from kernwise.models.prior import Prior
+from kernwise.models.task import Rows
+from kernwise.solvers import Exact, Fourier, Inducing, Kiss, Neighbors, Posterior, Solver
+from kernwise.solvers.exact import MAX_ROWS, ExactPosterior
+
+# "auto" solves exactly up to this many rows.
+EXACT_ROWS = 6000
+# Exact search in many dimensions reads every training row for each prediction, so "auto" stops using it here.
+SEARCH_ROWS = 200_000
+_LOW_WIDTH = 3
+_WORTHWHILE_GAIN = 0.015
+_JUDGED_ROWS = 600
+
+SOLVERS: dict[str, type[Solver]] = {kind.name: kind for kind in (Exact, Kiss, Inducing, Neighbors, Fourier)}
+
+
+def solver_name(solver: str | Solver) -> str:
+    return solver if isinstance(solver, str) else solver.name
+
+
+def is_exact(solver: str | Solver, rows: int) -> bool:
+    return solver_name(solver) == "exact" or (solver == "auto" and rows <= EXACT_ROWS)
+
+
+def _ladders(prior: Prior, rows: Rows, name: str) -> Iterator[list[Solver]]:
+    """Families of solvers, each from its cheapest member to its most accurate."""
+    width = prior.kernel.coordinates(rows.x[:1]).shape[1]
+    if name in ("auto", "inducing"):
+        yield [Inducing(rank) for rank in (256, 1024, 2048, 4096) if rank <= 1024 or len(rows) * rank**2 <= 1e12]
+    if name == "neighbors" or (name == "auto" and width and (len(rows) <= SEARCH_ROWS or width <= _LOW_WIDTH)):
+        yield [Neighbors(count) for count in (32, 96, 256)]
+
+
+@torch.no_grad()
+def choose_solver(name: str, prior: Prior, train: Rows, held: Rows) -> tuple[Solver, Posterior]:
+    """The solver for ``name``, and its posterior on ``train``.
+
+    Past the exact solver's size, each family is enlarged for as long as that helps on the held-out rows, and the
+    best is taken. So accuracy carries over the switch, and easy data stays cheap.
+    """
+    if is_exact(name, len(train) + len(held)):
+        name = "exact"
+    ladders = list(_ladders(prior, train, name)) if len(train) > 256 else []
+    if not ladders:
+        solver = Inducing() if name == "auto" else SOLVERS[name]()
+        return solver, prior.condition(solver, train)
+    tried: list[tuple[float, Solver, Posterior]] = []
+    for ladder in ladders:
+        last = torch.inf
+        for solver in ladder:
+            posterior = prior.condition(solver, train)
+            loss = float(crps(*prior.errors(posterior, held[:_JUDGED_ROWS])).mean())
+            if not tried or loss < (1 - _WORTHWHILE_GAIN / 3) * tried[0][0]:
+                tried = [(loss, solver, posterior)]
+            if loss > (1 - _WORTHWHILE_GAIN) * last:
+                break
+            last = loss
+    return tried[0][1:]
+
+
+def updated(posterior: Posterior, x: Tensor, y: Tensor, noise: Tensor, may_switch: bool) -> Posterior:
+    """``posterior.update``, except that an exact one which outgrows its limit becomes a local one if it may."""
+    if may_switch and isinstance(posterior, ExactPosterior) and len(posterior.x) + len(x) > MAX_ROWS // 2:
+        has_distances = posterior.kernel.coordinates(x[:1]).shape[1] > 0
+        solver = Neighbors(256) if has_distances else Inducing()
+        posterior = solver.condition(posterior.kernel, posterior.x, posterior.y, posterior.noise)
+    return posterior.update(x, y, noise)

@@ -1,0 +1,8 @@
+"""Feature networks, and the loop that trains them."""
+
+from kernwise.networks.architectures import ConvNetwork, PaperNetwork, TabularNetwork
+from kernwise.networks.predictor import Predictor, run_in_blocks
+from kernwise.networks.scaling import Scaler
+from kernwise.networks.training import Schedule, train
+
+__all__ = ["ConvNetwork", "PaperNetwork", "Predictor", "Scaler", "Schedule", "TabularNetwork", "run_in_blocks", "train"]

@@ -1,0 +1,107 @@
+"""The built-in networks. Each maps scaled inputs to (n, features), a row at a time."""
+
+import itertools
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import silu
+
+from kernwise.networks.stored import StoredModule
+from kernwise.storage import storable
+
+_COSINES = 4
+
+
+@storable
+class TabularNetwork(StoredModule):
+    """SiLU layers on an embedding of each column: its value and four learned cosines, under a learned gate.
+
+    The features are the last hidden layer, or a linear map of it to ``outputs`` numbers.
+    """
+
+    learning_rate = 0.014
+
+    def __init__(self, columns: int, width: int = 128, depth: int = 4, outputs: int | None = None) -> None:
+        super().__init__()
+        self.columns, self.width, self.depth, self.outputs = columns, width, depth, outputs
+        self.gate = nn.Parameter(torch.ones(columns))
+        self.frequency = nn.Parameter(1.5 * torch.randn(_COSINES * columns))
+        self.phase = nn.Parameter(2 * math.pi * torch.rand(_COSINES * columns))
+        self.amplitude = nn.Parameter(0.3 * torch.randn(_COSINES * columns))
+        sizes = [(1 + _COSINES) * columns] + [width] * depth
+        self.layers = nn.ModuleList(nn.Linear(*pair) for pair in itertools.pairwise(sizes))
+        self.bottleneck = nn.Identity() if outputs is None else nn.Linear(width, outputs)
+
+    def embedding_parameters(self) -> list[nn.Parameter]:
+        return [self.gate, self.frequency, self.phase, self.amplitude]
+
+    def forward(self, x: Tensor) -> Tensor:
+        cosines = torch.addcmul(self.phase, x.repeat(1, _COSINES), self.frequency).cos()
+        hidden = torch.cat([x * self.gate, cosines * (self.amplitude * self.gate.repeat(_COSINES))], 1)
+        for layer in self.layers:
+            hidden = silu(layer(hidden))
+        return _in_full_precision(self.bottleneck, hidden)
+
+
+@storable
+class PaperNetwork(StoredModule):
+    """The ReLU networks of Wilson et al. (2016): d-1000-500-50-2, with a second 1000 if ``deep``."""
+
+    learning_rate = 0.002
+
+    def __init__(self, columns: int, deep: bool) -> None:
+        super().__init__()
+        self.columns, self.deep = columns, deep
+        self.layers = _relu_stack([columns, *[1000] * (1 + deep), 500, 50])
+        self.bottleneck = nn.Linear(50, 2)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return _in_full_precision(self.bottleneck, self.layers(x))
+
+
+@storable
+class ConvNetwork(StoredModule):
+    """A convolutional network for images of ``shape`` (h, w) or (c, h, w).
+
+    With ``paper``, it is that of Wilson et al. (2016): two 5×5 convolutions with pooling, then 1000-500-50.
+    Otherwise strided convolutions halve the image until it is at most 4 across, and two layers of 128 follow.
+    The features are the last hidden layer, or a linear map of it to ``outputs`` numbers.
+    """
+
+    def __init__(self, shape: tuple[int, ...], paper: bool = False, outputs: int | None = None) -> None:
+        super().__init__()
+        self.shape, self.paper, self.outputs = tuple(shape), paper, outputs
+        self.learning_rate = 0.002 if paper else 0.006
+        channels, height, width = self._full_shape = (1, *shape)[-3:]
+        layers: list[nn.Module] = []
+        if paper:
+            if min(height, width) < 16:
+                raise ValueError(f"network='paper' needs images of at least 16×16, not {height}×{width}")
+            for pair in ((channels, 20), (20, 50)):
+                layers += [nn.Conv2d(*pair, 5), nn.MaxPool2d(2), nn.ReLU()]
+            flat = 50 * ((height - 12) // 4) * ((width - 12) // 4)
+            layers += [nn.Flatten(), _relu_stack([flat, 1000, 500, 50])]
+        else:
+            while not layers or max(height, width) > 4:
+                size, wider = (3, 64) if layers else (5, 32)
+                layers += [nn.Conv2d(channels, wider, size, stride=2, padding=size // 2), nn.SiLU()]
+                channels, height, width = wider, math.ceil(height / 2), math.ceil(width / 2)
+            layers += [nn.Flatten(), nn.Linear(channels * height * width, 128), nn.SiLU()]
+            layers += [nn.Linear(128, 128), nn.SiLU()]
+        self.layers = nn.Sequential(*layers)
+        self.bottleneck = nn.Identity() if outputs is None else nn.Linear(50 if paper else 128, outputs)
+
+    def forward(self, x: Tensor) -> Tensor:
+        images = x.reshape(len(x), *self._full_shape).to(memory_format=torch.channels_last)
+        return _in_full_precision(self.bottleneck, self.layers(images))
+
+
+def _relu_stack(sizes: list[int]) -> nn.Sequential:
+    return nn.Sequential(*(part for pair in itertools.pairwise(sizes) for part in (nn.Linear(*pair), nn.ReLU())))
+
+
+def _in_full_precision(layer: nn.Module, hidden: Tensor) -> Tensor:
+    """bfloat16 has 256 levels an octave: enough for a wide layer, whose errors average out, but not a narrow one."""
+    with torch.autocast(hidden.device.type, enabled=False):
+        return layer(hidden.float() if hidden.dtype == torch.bfloat16 else hidden)

@@ -1,0 +1,132 @@
+"""The training loop: squared loss, a linear schedule, averaged weights, and stopping on held-out rows."""
+
+import copy
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from kernwise.errors import FitError
+from kernwise.networks.optimizer import Soap
+from kernwise.networks.predictor import Predictor, run_in_blocks
+
+_CHECKS = 25
+_PATIENCE = 6
+_WEIGHT_DECAY = 0.03
+_EMBEDDING_RATE = 3.0
+_DEFAULT_RATE = 0.003
+_AVERAGE = 0.04
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The learning rate falls to 0 over ``steps``. Training ends after ``stop`` of them, or when it stops helping."""
+
+    steps: int
+    batch: int
+    stop: int | None = None
+    learn_noise: bool = True
+
+
+def fast_dtype(device: torch.device) -> torch.dtype:
+    """bfloat16 where the hardware multiplies it natively; elsewhere it is slower than float32."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+    return torch.bfloat16 if native else torch.float32
+
+
+@torch.enable_grad()
+def train(
+    model: Predictor,
+    data: tuple[Tensor, Tensor, Tensor],
+    held: tuple[Tensor, Tensor, Tensor] | None,
+    schedule: Schedule,
+    advance: Callable[[float], None],
+) -> int:
+    """Train ``model`` in place on float32 (x, y, row weights), and return the step whose weights it keeps.
+
+    It draws from torch's global generator, as dropout does, so the caller forks and seeds that. ``advance`` is
+    told each share of the work as it is done.
+    """
+    x, y, weights = data
+    dtype = fast_dtype(x.device)
+    step_optimizers = _optimizers(model, dtype)
+    average = copy.deepcopy(model).eval().requires_grad_(False)
+    pairs = list(zip(average.state_dict().values(), model.state_dict().values(), strict=True))
+    stop, interval = schedule.stop or schedule.steps, math.ceil(schedule.steps / _CHECKS)
+    best_errors, best_step, best_state = None, 0, average.state_dict()
+    model.train()
+    for step, rows in zip(range(1, stop + 1), _batches(len(x), schedule.batch), strict=False):
+        with torch.autocast(x.device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
+            _, mean, log_std = model(x[rows])
+        loss = _loss(y[rows] - mean, log_std, weights[rows], schedule.learn_noise)
+        model.zero_grad()
+        loss.backward()
+        if not (loss + nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True)).isfinite():
+            raise FitError(f"training diverged at step {step}: the network's output or gradient is NaN or infinite")
+        progress = step / schedule.steps
+        step_optimizers(min(progress / 0.05, (1 - progress) / 0.95 + 1 / schedule.steps))
+        if step % 4 == 0 or step < 8:
+            share = min(1.0, 4 / min(_AVERAGE * schedule.steps, step / 4))
+            for kept, current in pairs:
+                kept.lerp_(current, share) if kept.is_floating_point() else kept.copy_(current)
+        if step % interval and step < stop:
+            continue
+        advance(interval / schedule.steps)
+        errors = (
+            None if held is None else held[2] * (run_in_blocks(lambda part: average(part)[1], held[0]) - held[1]) ** 2
+        )
+        if errors is None or best_errors is None or not _clearly_worse(errors, best_errors):
+            best_step, best_state = step, copy.deepcopy(average.state_dict())
+            if best_errors is None or errors is None or errors.mean() < best_errors.mean():
+                best_errors = errors
+        elif step - best_step >= _PATIENCE * interval:
+            break
+    model.load_state_dict(best_state)
+    model.zero_grad()
+    model.eval()
+    return best_step
+
+
+def _loss(residual: Tensor, log_std: Tensor, weights: Tensor, learn_noise: bool) -> Tensor:
+    """The log of the mean squared error, whose gradient keeps its size as the fit improves, plus the noise head's NLL.
+
+    The noise head does not weight the mean's loss: that would let the network give up on hard rows.
+    """
+    squares = residual.square()
+    noise_loss = (log_std + 0.5 * squares.detach() * torch.exp(-2 * log_std)).mean()
+    return 0.5 * ((weights * squares).mean() + 1e-8).log() + 0.3 * learn_noise * noise_loss
+
+
+def _clearly_worse(errors: Tensor, best: Tensor) -> bool:
+    """Whether the held-out error rose by more than its standard error. In doubt, longer training is the better bet."""
+    gaps = errors - best
+    return bool(gaps.mean() > gaps.std(correction=0) / math.sqrt(len(gaps)))
+
+
+def _batches(n: int, size: int) -> Iterator[Tensor]:
+    size = min(size, n)
+    while True:
+        yield from torch.randperm(n)[: n - n % size].split(size)
+
+
+def _optimizers(model: Predictor, dtype: torch.dtype) -> Callable[[float], None]:
+    """One step of SOAP on the body's matrices and of Adam on the rest, at a share of the peak learning rate."""
+    peak = getattr(model.body, "learning_rate", _DEFAULT_RATE)
+    matrices = [p for p in model.body.parameters() if p.ndim >= 2 and p.requires_grad]
+    embedding = getattr(model.body, "embedding_parameters", list)()
+    taken = set(map(id, matrices + embedding))
+    rest = [p for p in model.parameters() if id(p) not in taken and p.requires_grad]
+    soap = Soap(matrices, dtype)
+    adam = torch.optim.Adam([{"params": rest}, {"params": embedding}], betas=(0.9, 0.98), fused=True)
+
+    def step(share: float) -> None:
+        adam.param_groups[0]["lr"], adam.param_groups[1]["lr"] = 0.5 * peak * share, _EMBEDDING_RATE * peak * share
+        adam.step()
+        soap.step(peak * share, _WEIGHT_DECAY)
+
+    return step

@@ -1,0 +1,136 @@
+"""KISS-GP by preconditioned conjugate gradients, for grids whose rank is too high for a dense basis.
+
+K_UU is multilevel Toeplitz, and on a padded grid circulant: K_UU = F*ΛF. With A = WᵀΣ⁻¹W and b = WᵀΣ⁻¹y, the mean
+on the grid is F*Λ^½ v, where (I + Λ^½ FAF* Λ^½) v = Λ^½ Fb. Evenly spread rows would make A a multiple of I, and
+that diagonal system is the preconditioner. A step costs O(n + m log m).
+"""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+import torch
+from scipy import fft
+from scipy.sparse.linalg import LinearOperator, cg
+from torch import Tensor
+
+from kernwise.errors import FitError
+from kernwise.kernels import Kernel
+from kernwise.solvers.base import Posterior
+from kernwise.solvers.lattice import Lattice
+from kernwise.solvers.neighbors import Neighbors, NeighborsPosterior, merge_groups
+from kernwise.storage import storable
+
+# The preconditioned residual, relative to its start.
+TOLERANCE = 1e-7
+MAX_STEPS = 5000
+# For each number of axes, the cells that a variance is conditioned on.
+_CELLS = {1: 48, 2: 128, 3: 192}
+_TRIAL_ROWS = 128
+
+
+def grid_mean(lattice: Lattice, kernel: Kernel, x: Tensor, y: Tensor, noise: Tensor) -> np.ndarray:
+    """The posterior mean at the nodes. It raises if the residual does not reach the tolerance."""
+    sizes, workers = lattice.sizes, torch.get_num_threads()
+    weights, root = lattice.weights(x), noise.rsqrt().numpy(force=True)
+    weights.data *= np.repeat(root, 4 ** len(sizes))
+    # A has 7ᵈ bands, so with many rows to a node it is quicker to apply than W and Wᵀ.
+    banded = weights.T.tocsr() @ weights if weights.shape[1] * 7 ** len(sizes) < weights.nnz else None
+    mass = weights.T @ root
+    density = float(mass @ mass / mass.sum())
+
+    spectrum = lattice.spectrum(kernel, x)
+    kept = spectrum * density > 1e-7 * min(1.0, spectrum.max() * density)
+    damping = 1 / (1 + density * spectrum[kept])
+    # A real transform holds half of the frequencies, and each inner one stands for its mirror image too.
+    last = np.arange(spectrum.shape[-1])
+    twice = np.broadcast_to(np.where((last == 0) | (2 * last == sizes[-1]), 1.0, 2.0), spectrum.shape)[kept]
+    gain = np.sqrt(spectrum[kept] * damping)
+    to_grid, from_grid = gain / np.sqrt(twice), gain * np.sqrt(twice)
+
+    def on_grid(v: np.ndarray) -> np.ndarray:
+        full = np.zeros(spectrum.shape, complex)
+        full[kept] = to_grid * v.view(complex)
+        return fft.irfftn(full, sizes, norm="ortho", workers=workers).ravel()
+
+    def whitened(values: np.ndarray) -> np.ndarray:
+        return (from_grid * fft.rfftn(values.reshape(sizes), norm="ortho", workers=workers)[kept]).view(float)
+
+    def product(v: np.ndarray) -> np.ndarray:
+        u = on_grid(v)
+        return (damping * v.view(complex)).view(float) + whitened(
+            weights.T @ (weights @ u) if banded is None else banded @ u
+        )
+
+    rhs = whitened(weights.T @ (root * y.numpy(force=True)))
+    solution, _ = cg(LinearOperator((len(rhs),) * 2, product, dtype=float), rhs, rtol=TOLERANCE / 2, maxiter=MAX_STEPS)
+    residual, start = np.linalg.norm(product(solution) - rhs), np.linalg.norm(rhs)
+    if not residual <= TOLERANCE * start:
+        raise FitError(
+            f"conjugate gradients reached a relative residual of {residual / start:.1e} in {MAX_STEPS:,} steps, not "
+            f"{TOLERANCE:.0e}: the rows are too uneven for so little noise. Use solver='neighbors'."
+        )
+    return on_grid(solution)
+
+
+@storable
+class ToeplitzPosterior(Posterior):
+    """The mean is interpolated from the grid. It keeps the training rows.
+
+    A short kernel's variance depends only on the rows nearby, so it comes from a local GP on the rows merged into
+    small cells, as do covariances and samples.
+    """
+
+    name = "kiss"
+    dense_sample_limit = NeighborsPosterior.dense_sample_limit
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        x: Tensor,
+        y: Tensor,
+        noise: Tensor,
+        size: int | None,
+        lattice: Lattice | None = None,
+        values: np.ndarray | None = None,
+    ) -> None:
+        self.kernel, self.size, self.width = kernel, size, 4 ** x.shape[1]
+        self.x, self.y, self.noise = x.detach().clone(), y.detach(), noise.detach()
+        with torch.no_grad():
+            self.lattice = lattice or Lattice.around(kernel, self.x, self.noise, size)
+            self.values = grid_mean(self.lattice, kernel, self.x, self.y, self.noise) if values is None else values
+
+    @cached_property
+    def _local(self) -> NeighborsPosterior:
+        """Cells that are too large lose detail, and too small ones reach. Both overstate the variance, so the size
+        that gives the least is taken."""
+        trial, best = self.x[:: math.ceil(len(self.x) / _TRIAL_ROWS)], None
+        for steps in (6, 4, 2.5, 1.5, 1):
+            x, noise = merge_groups(self.lattice.cells(self.x, steps), self.x, self.noise)
+            local = NeighborsPosterior(self.kernel, x, 0 * noise, noise, _CELLS[x.shape[1]])
+            variance = local.predict(trial)[1].mean()
+            if best is not None and variance > best[0]:
+                break
+            best = variance, local
+        assert best is not None
+        return best[1]
+
+    def moments(self, x: Tensor, with_variance: bool) -> tuple[Tensor, Tensor | None]:
+        mean = torch.as_tensor(self.lattice.weights(x) @ self.values, device=x.device)
+        return mean, self._local.predict(x)[1] if with_variance else None
+
+    def covariance(self, x: Tensor) -> Tensor:
+        return self._local.covariance(x)
+
+    def functions(self, count: int, generator: torch.Generator) -> Callable[[Tensor], Tensor]:
+        errors = self._local.functions(count, generator)
+        return lambda x: self.mean(x)[:, None] + errors(x)
+
+    def update(self, x: Tensor, y: Tensor, noise: Tensor) -> "ToeplitzPosterior":
+        x, y, noise = (torch.cat(pair) for pair in ([self.x, x], [self.y, y], [self.noise, noise]))
+        return ToeplitzPosterior(self.kernel, x, y, noise, self.size)
+
+    @torch.no_grad()
+    def log_likelihood(self) -> float:
+        return float(Neighbors(96).log_likelihood(self.kernel, self.x, self.y, self.noise))
