@@ -166,10 +166,12 @@ def test_a_forecast_carries_trend_and_season(make, growth):
     assert np.sqrt(np.mean((model.predict(t[90:]) - y[90:]) ** 2)) < 0.25
 
 
-def test_spectral_density_peaks_at_the_cycle():
+def test_spectral_density_has_each_cycles_power():
     gp = kw.GPRegressor("spectral_mixture").fit(*seasonal(60, 0.05))
-    frequencies = np.linspace(0.02, 0.5, 5000)
-    assert frequencies[gp.kernel_.spectral_density(frequencies).argmax()] == pytest.approx(1 / 7.3, rel=0.02)
+    bands = [np.linspace(cycles - 0.1, cycles + 0.1, 200_000) / 7.3 for cycles in (1, 2, 1.5)]
+    first, second, between = (np.trapezoid(gp.kernel_.spectral_density(band), band) for band in bands)
+    assert first / second == pytest.approx(4, rel=0.3)
+    assert between < 0.02 * second
 
 
 def test_noise_alone_gets_no_season():

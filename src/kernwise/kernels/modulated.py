@@ -67,6 +67,22 @@ class Modulated(Scaled):
 
 
 @storable
+class Faded(Scaled):
+    """``base``, which fades out as a ``column`` of x goes from 0 to 1."""
+
+    def __init__(self, base: Kernel, column: int) -> None:
+        super().__init__(base)
+        self.column = column
+
+    def amplitude(self, x: Tensor) -> Tensor:
+        return 1 - x[..., self.column]
+
+    def forward(self, x: Tensor, z: Tensor) -> Tensor:
+        is_whole = not (x[..., self.column].any() or z[..., self.column].any())
+        return self.base.forward(x, z) if is_whole else super().forward(x, z)
+
+
+@storable
 class Gated(Scaled):
     """``base`` times a ``column`` of x that is 0 on most rows, which then cost nothing."""
 

@@ -10,6 +10,7 @@ from kernwise.models.prior import Prior
 from kernwise.models.task import Rows, Task
 from kernwise.solvers import Exact, Solver, maximize
 
+_DRIFT = 0.1
 _LOW_WIDTH = 3
 _WINDOW_ROWS = 640
 FIRST_ROWS = 384
@@ -66,16 +67,14 @@ def learn_on_subset(prior: Prior, rows: Rows, size: int, steps: int, tolerance: 
     subsets = windows(prior, rows, size)
     if len(subsets) > 1 and size > _WINDOW_ROWS:
         subsets = windows(prior, rows, _WINDOW_ROWS)
+    hold = _DRIFT / len(subsets[0])
+    return maximize(lambda: _mean_likelihood(prior, subsets) - hold * drift(prior), prior, steps, tolerance)
+
+
+def drift(prior: Prior) -> Tensor | float:
+    """The sum of squares by which each kernel's log length-scales have moved apart since their start."""
     scales = [part.lengthscale.raw for part in prior.modules() if isinstance(part, Stationary)]
-
-    def objective() -> Tensor:
-        drift = sum((raw - raw.mean()).square().sum() for raw in scales)
-        return _mean_likelihood(prior, subsets) - _DRIFT * drift / len(subsets[0])
-
-    return maximize(objective, prior, steps, tolerance)
-
-
-_DRIFT = 0.1
+    return sum((raw - raw.mean()).square().sum() for raw in scales)
 
 
 def learn_on_all(prior: Prior, rows: Rows, solver: Solver, steps: int, tolerance: float = 1e-6) -> float:

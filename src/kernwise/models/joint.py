@@ -21,6 +21,8 @@ from kernwise.models.prior import Prior, learned_noise
 from kernwise.models.solver_choice import solver_name
 from kernwise.models.task import Rows, Task
 from kernwise.networks import Predictor, run_in_blocks
+from kernwise.networks.optimizer import Adam, Optimizer
+from kernwise.networks.training import DEFAULT_RATE
 from kernwise.solvers import Exact, Kiss, Solver
 
 _FEATURES = 2
@@ -34,7 +36,7 @@ def pretrain(
 ) -> tuple[Pretraining, Predictor]:
     task.progress.stage("Training the network")
     pretraining = Pretraining.prepare(task, network)
-    model = pretraining.untrained(network_maker(network, task, effort.width, _FEATURES))
+    model = pretraining.untrained(network_maker(network, task, _FEATURES))
     if solver_name(solver) == "kiss":
         check_columns(model.width)
     schedule = effort.schedule(task.n_train, task.is_image, is_large=network == "paper")
@@ -72,8 +74,9 @@ def train_jointly(
         return float(prior.errors(posterior, embedded(task.held))[0].square().mean())
 
     both = nn.ModuleList([body, prior])
-    rates = _NETWORK_RATE * getattr(body, "learning_rate", 0.003), _KERNEL_RATE
-    optimizer = torch.optim.Adam([{"params": part.parameters()} for part in both], fused=True)
+    rates = _NETWORK_RATE * getattr(body, "learning_rate", DEFAULT_RATE), _KERNEL_RATE
+    learned = ([weight for weight in part.parameters() if weight.requires_grad] for part in both)
+    optimizer = Optimizer([Adam(weights, rate) for weights, rate in zip(learned, rates, strict=True) if weights])
     best = (held_out_loss(), copy.deepcopy(both.state_dict())) if steps and task.n_train < len(inputs) else None
     for step in range(1, steps + 1):
         chosen = torch.randperm(task.n_train)[:batch]
@@ -81,23 +84,17 @@ def train_jointly(
         with torch.enable_grad():
             # Two passes: the likelihood's gradient in the features, then back through the network a block at a time.
             rows.x.requires_grad_()
-            both.zero_grad()
-            loss = -prior.log_likelihood(trainer, rows) / len(rows)
-            loss.backward()
-            if not loss.isfinite():
-                raise FitError(f"joint training diverged at step {step}: the marginal likelihood is not finite")
+            (-prior.log_likelihood(trainer, rows) / len(rows)).backward()
             for block in blocks(len(rows), 1024):
                 if (part := features(inputs[chosen[block]])).requires_grad and rows.x.grad is not None:
                     part.backward(rows.x.grad[block])
-        for group, rate in zip(optimizer.param_groups, rates, strict=True):
-            group["lr"] = rate * min(step / 3, 1 - (step - 1) / steps)
-        optimizer.step()
+        if not optimizer.step(min(step / 3, 1 - (step - 1) / steps)):
+            raise FitError(f"joint training diverged at step {step}: the likelihood's gradient is NaN or infinite")
         task.progress.advance(1 / steps)
         if best and (steps - step) % math.ceil(steps / _CHECKS) == 0 and (value := held_out_loss()) < best[0]:
             best = value, copy.deepcopy(both.state_dict())
     if best:
         both.load_state_dict(best[1])
-    both.zero_grad()
     freeze(body)
     embedding = Bottleneck(pretraining.scaler, body, output_map)
     rows = task.rows.with_inputs(run_in_blocks(embedding, task.rows.x))

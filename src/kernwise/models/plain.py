@@ -41,10 +41,10 @@ def named_kernel(kernel: str | Kernel, task: Task) -> Kernel:
         return kernel
     if kernel == "spectral_mixture":
         return SpectralMixture()
-    # An image has too many pixels for a length-scale each.
-    shared = (
-        float(task.rows.x[:FIRST_ROWS].double().var(0, correction=0).sum()) ** 0.5 or 1.0 if task.is_image else None
-    )
+    shared = None
+    if task.is_image:
+        # An image has too many pixels for a length-scale each.
+        shared = float(task.rows.x[:FIRST_ROWS].double().var(0, correction=0).sum()) ** 0.5 or 1.0
     return RBF(shared) if kernel == "rbf" else Matern(shared)
 
 

@@ -2,12 +2,13 @@
 
 import copy
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
 
 from kernwise.kernels.deep import apply_network
+from kernwise.models.effort import Effort
 from kernwise.models.task import Task
 from kernwise.networks import (
     ConvNetwork,
@@ -19,13 +20,16 @@ from kernwise.networks import (
     run_in_blocks,
     train,
 )
+from kernwise.networks.training import PATIENCE
 
 # The paper adds a second 1000-wide layer above this many rows.
 _PAPER_DEEP_ROWS = 6000
 _CLIP = 3.0
+_MAX_MEMBERS = 6
+_LEAST_STEPS = 100
 
 
-def network_maker(network: str | nn.Module, task: Task, width: int, outputs: int | None) -> Callable[[], nn.Module]:
+def network_maker(network: str | nn.Module, task: Task, outputs: int | None) -> Callable[[], nn.Module]:
     """A function that gives a fresh network. The user's own module is copied, and so never changed."""
     if isinstance(network, nn.Module):
         return lambda: copy.deepcopy(network).float()
@@ -33,7 +37,7 @@ def network_maker(network: str | nn.Module, task: Task, width: int, outputs: int
         return lambda: ConvNetwork(task.shape, network == "paper", 2 if network == "paper" else outputs)
     if network == "paper":
         return lambda: PaperNetwork(task.shape[0], len(task.rows) > _PAPER_DEEP_ROWS)
-    return lambda: TabularNetwork(task.shape[0], width, outputs=outputs)
+    return lambda: TabularNetwork(task.shape[0], outputs=outputs)
 
 
 @dataclass(frozen=True)
@@ -70,6 +74,20 @@ class Pretraining:
         task = self.task
         held = self.part(task.held) if task.n_train < len(task.rows) else None
         return train(model, self.part(task.train), held, schedule, lambda done: task.progress.advance(share * done))
+
+    def ensemble(self, make: Callable[[], nn.Module], effort: Effort) -> list[tuple[Predictor, Schedule]]:
+        """Networks, and how each was trained. One that overfits early leaves its steps to further, shorter ones."""
+        schedule = effort.schedule(self.task.n_train, self.task.is_image)
+        left = budget = effort.members * schedule.steps
+        members: list[tuple[Predictor, Schedule]] = []
+        while left >= 0.7 * schedule.steps and len(members) < _MAX_MEMBERS:
+            model = self.untrained(make)
+            kept = self.train(model, schedule, share=schedule.steps / budget)
+            members.append((model, replace(schedule, stop=kept)))
+            left -= min(schedule.steps, kept + round(PATIENCE * schedule.steps))
+            if kept < 0.6 * schedule.steps:
+                schedule = replace(schedule, steps=max(round(1.3 * kept), _LEAST_STEPS))
+        return members
 
 
 def freeze(module: nn.Module) -> None:

@@ -15,8 +15,9 @@ FIRST_FEATURE = 3
 
 @storable
 class Prior(nn.Module):
-    """y = mean_weight · z[MEAN] + f(z) + ε on embedded rows z, with f ~ GP(0, kernel).
+    """y = w · z[MEAN] + f(z) + ε on embedded rows z, with f ~ GP(0, kernel).
 
+    w is ``mean_weight`` on familiar rows and 1 on novel ones, where neighbours say less than the network does.
     ε has the variance ``noise + local_noise · z[NOISE]^(2 noise_power)``, plus what is known for the row.
     The terms whose parameter is ``None`` are absent, and their columns are then not read.
     """
@@ -38,7 +39,10 @@ class Prior(nn.Module):
         return any(p.requires_grad for p in self.parameters())
 
     def mean(self, z: Tensor) -> Tensor:
-        return z.new_zeros(z.shape[:-1]) if self.mean_weight is None else self.mean_weight() * z[..., MEAN]
+        if self.mean_weight is None:
+            return z.new_zeros(z.shape[:-1])
+        weight = self.mean_weight()
+        return (weight + (1 - weight) * z[..., NOVELTY]) * z[..., MEAN]
 
     def noise_variance(self, z: Tensor) -> Tensor:
         variance = z.new_zeros(z.shape[:-1]) + (0 if self.noise is None else self.noise())

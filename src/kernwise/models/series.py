@@ -26,6 +26,7 @@ _LEAST_ROWS = 20
 _MIXTURE_ROWS = 400
 _SEASON_ROWS = 512
 _COMPONENTS = 10
+_WANDER_DEGREE = 7
 _RESTARTS = 3
 _LEAST_CYCLES = 2.5
 # A season must add this much to the log likelihood, since its period was picked from many.
@@ -66,7 +67,7 @@ def with_trend_and_season(task: Task, rows: Rows, make: MakePrior, smooth: Prior
     # A strong harmonic can outshine the season that it belongs to, so the longest period is tried too.
     values = {period: learn(build(1, period)) for period in {*periods[:1], *sorted(periods)[-1:]}}
     if values and max(values.values()) > baseline + _SEASON_EVIDENCE:
-        priors = [build(degree, max(values, key=values.__getitem__)) for degree in range(3)]
+        priors = [build(degree, max(values, key=values.__getitem__)) for degree in _degrees(recent)]
         for prior in priors:
             learn(prior)
         return priors[_best_forecaster(priors, recent, _TREND_GAIN)]
@@ -79,19 +80,27 @@ def forecasting_mixture(task: Task, rows: Rows, make: MakePrior) -> Prior:
     time, recent = rows.x[:, 0], _latest(rows, _MIXTURE_ROWS)
 
     def learned(degree: int, restart: int) -> tuple[float, Prior]:
-        residual = _detrended(recent, degree)
-        variance = float(residual.square().mean()) + 1e-8 * task.scale**2
+        variance = float(_detrended(recent, degree).square().mean()) + 1e-8 * task.scale**2
+        # Slow wandering would pass for long cycles, which then repeat with false confidence. A Matérn takes it.
+        residual = _detrended(recent, min(_WANDER_DEGREE, len(recent) // 8))
+        wander = Matern(float(time.std()) / 3, 0.2 * variance, nu=1.5)
         mixture = SpectralMixture(max(2, min(_COMPONENTS, len(recent) // 12)))
         start = task.start(Rows(recent.x[:, :1], residual, recent.known), reach=2.0, restart=restart)
-        mixture.initialize(replace(start, variance=variance))
-        kernel = _with_trend(_growing(mixture, time) if degree else mixture, degree, time, task.scale)
+        mixture.initialize(replace(start, variance=float(residual.square().mean()) + 1e-3 * variance))
+        kernel = _with_trend((_growing(mixture, time) if degree else mixture) + wander, degree, time, task.scale)
         prior = make(task, _on_time(kernel, rows))
         _start_noise(prior, 0.05 * variance)
         return learn_on_all(prior, recent, Exact(), 80, 2e-4), prior
 
-    firsts = [learned(degree, 0) for degree in range(3 if len(recent) >= _LEAST_ROWS else 1)]
-    degree = _best_forecaster([prior for _, prior in firsts], recent, _TREND_GAIN)
-    return max([firsts[degree], *(learned(degree, i) for i in range(1, _RESTARTS))], key=lambda pair: pair[0])[1]
+    degrees = _degrees(recent) if len(recent) >= _LEAST_ROWS else (0,)
+    firsts = [learned(degree, 0) for degree in degrees]
+    best = _best_forecaster([prior for _, prior in firsts], recent, _TREND_GAIN)
+    return max([firsts[best], *(learned(degrees[best], i) for i in range(1, _RESTARTS))], key=lambda pair: pair[0])[1]
+
+
+def _degrees(rows: Rows) -> tuple[int, ...]:
+    """The trends worth trying. Where a line explains much, a slow kernel with no trend would only imitate it."""
+    return (1, 2) if _detrended(rows, 1).square().mean() < 0.7 * rows.y.var() else (0, 1)
 
 
 def _sorted(rows: Rows) -> Rows:
@@ -139,7 +148,7 @@ def _start_noise(prior: Prior, variance: float) -> None:
 
 
 def _best_forecaster(priors: list[Prior], rows: Rows, gain: float) -> int:
-    """The position of the prior that best forecasts the sorted rows from several origins. Earlier ones are preferred."""
+    """Which prior best forecasts the sorted rows from several origins, with the earlier ones preferred."""
     if len(priors) == 1:
         return 0
     errors = []

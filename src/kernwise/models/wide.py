@@ -7,59 +7,51 @@ therefore learned by how well it predicts rows that the network never trained on
 import torch
 from torch import Tensor, nn
 
-from kernwise.kernels import Deep, Matern, Parameter, Stationary
-from kernwise.kernels.modulated import Modulated
+from kernwise.kernels import Deep, Matern, Parameter
+from kernwise.kernels.modulated import Faded, Modulated
 from kernwise.models.candidate import Candidate, novelty_term
 from kernwise.models.effort import Effort
 from kernwise.models.embeddings import Affine, WideEmbedding, pooled
 from kernwise.models.evidence import learn_on_subset
 from kernwise.models.novelty import principal_axes
 from kernwise.models.pretraining import Pretraining, freeze, network_maker
-from kernwise.models.prior import FIRST_FEATURE, MEAN, NOISE, Prior, learned_noise
+from kernwise.models.prior import FIRST_FEATURE, MEAN, NOISE, NOVELTY, Prior, learned_noise
 from kernwise.models.solver_choice import SEARCH_ROWS, SOLVERS
 from kernwise.models.task import Rows, Task
+from kernwise.models.tuning import tune
 from kernwise.networks import Predictor, Scaler, run_in_blocks
-from kernwise.solvers import Exact, Inducing, Neighbors, Solver, maximize
-from kernwise.solvers.neighbors import distinct_rows, local_moments
-from kernwise.solvers.search import NeighborIndex
+from kernwise.solvers import Exact, Inducing, Neighbors, Solver
 
 _COMPONENTS = 16
 _MAX_INPUTS = 128
 _PROJECTED_INPUTS = 32
 _SAMPLE_ROWS = 2048
-_EXACT_ROWS = 1500
+_EXACT_ROWS = 4000
 _INDUCING_RANK = 256
-K = dict(nu_h=0.5, nu_x=1.5, w0=0.8, lam=1.0, ard=1.0, floor=0.02, lx=2.0, pw=0.5)
 
 
 def fit_wide(task: Task, network: str | nn.Module, solver: str | Solver, effort: Effort) -> Candidate:
     """Train the networks, then tune and judge the GP on top of them."""
     task.progress.stage("Training the network")
     pretraining = Pretraining.prepare(task, network)
-    members = [pretraining.untrained(network_maker(network, task, effort.width, None)) for _ in range(effort.members)]
+    members = [member for member, _ in pretraining.ensemble(network_maker(network, task, None), effort)]
     for member in members:
-        pretraining.train(member, effort.schedule(task.n_train, task.is_image), share=1 / len(members))
         freeze(member)
+
     task.progress.stage("Fitting the GP on its features")
-    return fit_on_members(task, pretraining.scaler, members, solver, effort)
-
-
-def fit_on_members(
-    task: Task, scaler: Scaler, members: list[Predictor], solver: str | Solver, effort: Effort
-) -> Candidate:
-    embedding = _embedding(task, scaler, members)
+    embedding = _embedding(task, pretraining.scaler, members)
     rows = task.rows.with_inputs(run_in_blocks(embedding, task.rows.x))
     features = range(FIRST_FEATURE, FIRST_FEATURE + embedding.feature_map.matrix.shape[1])
     inputs = range(features.stop, rows.x.shape[1])
     chosen = _solver(solver, len(rows), effort)
-    is_local = isinstance(chosen, Exact | Neighbors)
     held = rows[task.held][: effort.tuning_rows]
-    prior = _prior(task, held, features, inputs, is_local)
-    if is_local:
-        _tune(prior, rows[task.train], held, effort)
+    if isinstance(chosen, Exact | Neighbors):
+        prior = _prior(task, held, features, inputs, is_local=True)
+        tune(prior, rows[task.train], held, effort)
     else:
-        learn_on_subset(prior, held, 1024, sum(effort.tuning_rounds))
-    prior.kernel = prior.kernel + novelty_term(task, rows, inputs)
+        prior = _prior(task, held, features, inputs, is_local=False)
+        learn_on_subset(prior, held, 1024, 25)
+    prior.kernel = Faded(prior.kernel, NOVELTY) + novelty_term(task, rows, inputs)
     return Candidate.judge(
         task,
         embedding,
@@ -92,11 +84,10 @@ def _embedding(task: Task, scaler: Scaler, members: list[Predictor]) -> WideEmbe
     hidden, scaled = hidden.detach(), scaled.detach().flatten(1)
     axes, _ = principal_axes(hidden - hidden.mean(0), _COMPONENTS)
     if scaled.shape[1] <= _MAX_INPUTS:
-        squares = slopes.square().mean(0) * (scaled.std(0, correction=0) > 0)
-        metric = (squares / squares.sum().clamp(min=1e-300) + 1e-8) ** K["pw"]
+        directions, squares = scaled.new_ones(()), slopes.square().mean(0) * (scaled.std(0, correction=0) > 0)
     else:
         directions, squares = principal_axes(slopes, _PROJECTED_INPUTS)
-        metric = directions * (squares / squares.sum().clamp(min=1e-300) + 1e-8) ** K["pw"]
+    metric = directions * (squares / squares.sum().clamp(min=1e-300) + 1e-8).sqrt()
     maps = _unit_spread(hidden, axes), _unit_spread(scaled, metric)
     return WideEmbedding(scaler, members, *maps, task.novelty, task.scale, float(noise.detach().mean()))
 
@@ -108,43 +99,18 @@ def _unit_spread(rows: Tensor, matrix: Tensor) -> Affine:
 
 
 def _prior(task: Task, held: Rows, features: range, inputs: range, is_local: bool) -> Prior:
-    """The starting point, at the size of the network's held-out error."""
+    """The starting point, at the size of the network's held-out error. A basis cannot hold rough terms."""
     error = max(float((held.y - held.x[:, MEAN]).square().mean()), 1e-7 * task.scale**2)
-    on_features = Matern(2.0, 0.3 * error, nu=K["nu_h"] if is_local else 2.5).on(*features)
-    weight = K["w0"] if is_local else 1.0
-    variance = Parameter(0.5 * error + (1 - weight) ** 2 * task.scale**2 * K.get("v0", 0.05))
-    on_inputs = Matern([K["lx"]] * len(inputs), variance, nu=K["nu_x"] if is_local else 2.5).on(*inputs)
+    weight = 0.8 if is_local else 1.0
+    on_features = Matern(2.0, 0.3 * error, nu=0.5 if is_local else 2.5).on(*features)
+    kernel = Modulated(on_features, NOISE, Parameter(0.5, (0.0, 1.5), step=0.3))
+    variance = 0.5 * error + 0.05 * (1 - weight) ** 2 * task.scale**2
+    smooth = Matern([2.0] * len(inputs), variance, nu=1.5 if is_local else 2.5)
+    on_inputs = smooth + Matern([0.3] * len(inputs), 0.3 * error, nu=0.5) if is_local else smooth
     return Prior(
-        Modulated(on_features, NOISE, Parameter(0.5, (0.0, 1.5), step=0.3)) + on_inputs,
+        kernel + on_inputs.on(*inputs),
         noise=learned_noise(task.scale, 0.1 * error / task.scale**2),
         mean_weight=Parameter(weight, (0.0, 1.1), step=0.2),
         local_noise=Parameter(0.5 * error),
         noise_power=Parameter(1.0, (0.0, 1.5), step=0.2),
     ).to(held.x.device)
-
-
-def _tune(prior: Prior, train: Rows, held: Rows, effort: Effort) -> None:
-    """Maximise how well the local GP predicts ``held``. Neighbours are sought again after each round."""
-    first, group = distinct_rows(train.x)
-    counts = torch.bincount(group).double()
-    # Repeats are merged as the solver will merge them. Known noise is averaged, which is exact where it is equal.
-    y, known = (torch.bincount(group, values) / counts for values in (train.y, train.known))
-    train = Rows(train.x[first], y, known)
-    scales = [part.lengthscale.raw for part in prior.modules() if isinstance(part, Stationary)]
-    for steps in effort.tuning_rounds:
-        with torch.no_grad():
-            index = NeighborIndex(prior.kernel.coordinates(train.x))
-            near = index.nearest(prior.kernel.coordinates(held.x), effort.neighbors)
-
-        def objective(near_rows: Rows = train[near], repeats: Tensor = counts[near]) -> Tensor:
-            near_x, near_y, near_noise = prior.data(near_rows)
-            x, y, noise = prior.data(held)
-            mean, variance = local_moments(prior.kernel, x, near_x, near_y, near_noise / repeats)
-            squares, variance = (y - mean).square(), variance.clamp(min=0) + noise
-            variance = variance + K["floor"] * squares.mean()
-            drift = sum((raw - raw.mean()).square().sum() for raw in scales)
-            # The likelihood alone would trade accuracy on hard rows for confidence on easy ones.
-            loss = 0.5 * ((squares / variance + variance.log()).mean() + K["lam"] * (squares.mean() + 1e-300).log())
-            return -loss - K["ard"] * drift / len(held)
-
-        maximize(objective, prior, steps, tolerance=1e-4)

@@ -20,9 +20,9 @@ class TabularNetwork(StoredModule):
     The features are the last hidden layer, or a linear map of it to ``outputs`` numbers.
     """
 
-    learning_rate = 0.014
+    learning_rate = 0.013
 
-    def __init__(self, columns: int, width: int = 128, depth: int = 4, outputs: int | None = None) -> None:
+    def __init__(self, columns: int, width: int = 96, depth: int = 6, outputs: int | None = None) -> None:
         super().__init__()
         self.columns, self.width, self.depth, self.outputs = columns, width, depth, outputs
         self.gate = nn.Parameter(torch.ones(columns))

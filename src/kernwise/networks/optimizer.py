@@ -1,57 +1,58 @@
-"""SOAP (Vyas et al. 2024): Adam in the eigenbasis of each weight matrix's gradient covariances."""
+"""SOAP (Vyas et al. 2024): Adam in the eigenbasis of each weight matrix's gradient covariances.
+
+The networks are small, so a step costs mostly calls and not arithmetic. Parameters are therefore updated in a few
+batches. It also spares a second of start-up, which ``torch.optim`` spends on importing the compiler.
+"""
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
 # A side longer than this is not rotated, since its eigenvectors would cost more than they gain.
 _MAX_SIDE = 768
-_MOMENTUM, _SQUARE_MOMENTUM = 0.9, 0.98
-_REFRESH_EVERY = 20
+_MOMENTUM, _SQUARE_MOMENTUM = 0.95, 0.98
+_REFRESH_EVERY = 16
 
 
-class Soap:
-    """Updates weight matrices, and convolution filters as matrices. Those of one shape are updated as a batch."""
+class Adam:
+    """One batch of parameters, with their peak learning ``rate`` and decoupled weight ``decay``."""
 
-    def __init__(self, weights: list[Tensor], dtype: torch.dtype) -> None:
-        by_shape: dict[torch.Size, list[Tensor]] = {}
-        for weight in weights:
-            by_shape.setdefault(weight.shape, []).append(weight)
-        self._groups = [_Group(group, dtype) for group in by_shape.values()]
-        self._steps = 0
+    def __init__(self, weights: Sequence[Tensor], rate: float, decay: float = 0.0) -> None:
+        self.weights, self.rate, self.decay = list(weights), rate, decay
+        self._mean = self.gradient()
+        self._square = torch.zeros_like(self._mean.zero_())
 
-    @torch.no_grad()
-    def step(self, rate: float, decay: float) -> None:
-        self._steps += 1
-        rate_of_update = rate * math.sqrt(1 - _SQUARE_MOMENTUM**self._steps) / (1 - _MOMENTUM**self._steps)
-        for group in self._groups:
-            for weight, update in zip(group.weights, group.direction(self._steps), strict=True):
-                weight.mul_(1 - rate * decay).add_(update.view(weight.shape), alpha=-rate_of_update)
+    def gradient(self) -> Tensor:
+        return torch.cat([(torch.zeros_like(w) if w.grad is None else w.grad).flatten() for w in self.weights])
+
+    def direction(self, gradient: Tensor, step: int) -> Tensor:
+        self._mean.lerp_(gradient, 1 - _MOMENTUM)
+        self._square.mul_(_SQUARE_MOMENTUM).addcmul_(gradient, gradient, value=1 - _SQUARE_MOMENTUM)
+        return self._square.add(1e-24).rsqrt_().mul_(self._mean)
 
 
-class _Group:
-    def __init__(self, weights: list[Tensor], dtype: torch.dtype) -> None:
-        self.weights, self._dtype = weights, dtype
-        self._mean = torch.zeros_like(torch.stack(weights).flatten(2), dtype=torch.float32)
-        self._square = torch.zeros_like(self._mean)
+class Soap(Adam):
+    """Weight matrices of one shape, or convolution filters as matrices. Products are taken in ``dtype``."""
+
+    def __init__(self, weights: Sequence[Tensor], rate: float, decay: float, dtype: torch.dtype) -> None:
+        super().__init__(weights, rate, decay)
+        self._dtype, self._shape = dtype, (len(weights), len(weights[0]), weights[0][0].numel())
         # Keyed by side: 1 for a layer's outputs and 2 for its inputs.
-        sizes = {side: size for side in (1, 2) if (size := self._mean.shape[side]) <= _MAX_SIDE}
+        sizes = {side: size for side in (1, 2) if (size := self._shape[side]) <= _MAX_SIDE}
         self._covariances = {side: self._mean.new_zeros(len(weights), size, size) for side, size in sizes.items()}
         self._bases: dict[int, Tensor] = {}
 
-    def direction(self, step: int) -> Tensor:
-        gradients = [torch.zeros_like(w) if w.grad is None else w.grad for w in self.weights]
-        gradient = torch.stack(gradients).flatten(2).to(self._dtype)
+    def direction(self, gradient: Tensor, step: int) -> Tensor:
+        gradient = gradient.view(self._shape).to(self._dtype)
         if step < _REFRESH_EVERY or step % 2 == 0:
             for side, covariance in self._covariances.items():
                 covariance.lerp_((gradient @ gradient.mT if side == 1 else gradient.mT @ gradient).float(), 0.05)
-        if step in (1, 2, 5, 10) or step % _REFRESH_EVERY == 0:
+        # The eigenvectors settle as training goes on, and are then refreshed less often.
+        if step in (1, 2, 5, 10) or step % (_REFRESH_EVERY * (1 + (step > 400))) == 0:
             self._refresh()
-        rotated = self._rotate(gradient).float()
-        self._mean.lerp_(rotated, 1 - _MOMENTUM)
-        self._square.mul_(_SQUARE_MOMENTUM).addcmul_(rotated, rotated, value=1 - _SQUARE_MOMENTUM)
-        return self._rotate(self._square.add(1e-24).rsqrt_().mul_(self._mean), back=True).float()
+        return self._rotate(super().direction(self._rotate(gradient), step), back=True)
 
     def _refresh(self) -> None:
         mean = self._rotate(self._mean, back=True)
@@ -63,12 +64,38 @@ class _Group:
             except torch.linalg.LinAlgError:
                 # In float32, eigh now and then fails to converge on repeated eigenvalues. The last basis still serves.
                 continue
-        self._mean = self._rotate(mean).float()
+        self._mean = self._rotate(mean)
 
-    def _rotate(self, matrices: Tensor, back: bool = False) -> Tensor:
-        matrices = matrices.to(self._dtype)
+    def _rotate(self, values: Tensor, back: bool = False) -> Tensor:
+        matrices = values.view(self._shape).to(self._dtype)
         if (left := self._bases.get(1)) is not None:
-            matrices = (left if back else left.mT) @ matrices
+            matrices = torch.bmm(left if back else left.mT, matrices)
         if (right := self._bases.get(2)) is not None:
-            matrices = matrices @ (right.mT if back else right)
-        return matrices
+            matrices = torch.bmm(matrices, right.mT if back else right)
+        return matrices.float().flatten()
+
+
+class Optimizer:
+    """Steps several batches, with the gradient's overall length capped at 1."""
+
+    def __init__(self, batches: Sequence[Adam]) -> None:
+        self._batches, self._steps = batches, 0
+
+    @torch.no_grad()
+    def step(self, share: float) -> bool:
+        """Use up the gradients, at a share of the peak rates. If they are not finite, return False instead."""
+        gradients = [batch.gradient() for batch in self._batches]
+        length = math.sqrt(sum(float(gradient @ gradient) for gradient in gradients))
+        if not math.isfinite(length):
+            return False
+        self._steps += 1
+        unbiased = math.sqrt(1 - _SQUARE_MOMENTUM**self._steps) / (1 - _MOMENTUM**self._steps)
+        for batch, gradient in zip(self._batches, gradients, strict=True):
+            direction = batch.direction(gradient.div_(max(length, 1.0)), self._steps)
+            updates = direction.split([weight.numel() for weight in batch.weights])
+            for weight, update in zip(batch.weights, updates, strict=True):
+                if batch.decay:
+                    weight.mul_(1 - share * batch.rate * batch.decay)
+                weight.add_(update.view(weight.shape), alpha=-share * batch.rate * unbiased)
+                weight.grad = None
+        return True

@@ -6,17 +6,18 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from kernwise.errors import FitError
-from kernwise.networks.optimizer import Soap
+from kernwise.networks.optimizer import Adam, Optimizer, Soap
 from kernwise.networks.predictor import Predictor, run_in_blocks
 
 _CHECKS = 25
-_PATIENCE = 6
+# Training stops after this share of the schedule has passed without a gain.
+PATIENCE = 0.2
 _WEIGHT_DECAY = 0.03
 _EMBEDDING_RATE = 3.0
-_DEFAULT_RATE = 0.003
+DEFAULT_RATE = 0.003
 _AVERAGE = 0.04
 
 
@@ -54,22 +55,20 @@ def train(
     """
     x, y, weights = data
     dtype = fast_dtype(x.device)
-    step_optimizers = _optimizers(model, dtype)
+    optimizer = _optimizer(model, dtype)
     average = copy.deepcopy(model).eval().requires_grad_(False)
     pairs = list(zip(average.state_dict().values(), model.state_dict().values(), strict=True))
     stop, interval = schedule.stop or schedule.steps, math.ceil(schedule.steps / _CHECKS)
     best_errors, best_step, best_state = None, 0, average.state_dict()
-    model.train()
+    model.train().zero_grad()
     for step, rows in zip(range(1, stop + 1), _batches(len(x), schedule.batch), strict=False):
         with torch.autocast(x.device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
             _, mean, log_std = model(x[rows])
         loss = _loss(y[rows] - mean, log_std, weights[rows], schedule.learn_noise)
-        model.zero_grad()
         loss.backward()
-        if not (loss + nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True)).isfinite():
-            raise FitError(f"training diverged at step {step}: the network's output or gradient is NaN or infinite")
         progress = step / schedule.steps
-        step_optimizers(min(progress / 0.05, (1 - progress) / 0.95 + 1 / schedule.steps))
+        if not (loss.isfinite() and optimizer.step(min(progress / 0.05, (1 - progress) / 0.95 + 1 / schedule.steps))):
+            raise FitError(f"training diverged at step {step}: the network's output or gradient is NaN or infinite")
         if step % 4 == 0 or step < 8:
             share = min(1.0, 4 / min(_AVERAGE * schedule.steps, step / 4))
             for kept, current in pairs:
@@ -84,10 +83,9 @@ def train(
             best_step, best_state = step, copy.deepcopy(average.state_dict())
             if best_errors is None or errors is None or errors.mean() < best_errors.mean():
                 best_errors = errors
-        elif step - best_step >= _PATIENCE * interval:
+        elif step - best_step >= PATIENCE * schedule.steps:
             break
     model.load_state_dict(best_state)
-    model.zero_grad()
     model.eval()
     return best_step
 
@@ -99,7 +97,7 @@ def _loss(residual: Tensor, log_std: Tensor, weights: Tensor, learn_noise: bool)
     """
     squares = residual.square()
     noise_loss = (log_std + 0.5 * squares.detach() * torch.exp(-2 * log_std)).mean()
-    return 0.5 * ((weights * squares).mean() + 1e-8).log() + 0.3 * learn_noise * noise_loss
+    return 0.5 * ((weights * squares).mean() + 1e-8).log() + 0.1 * learn_noise * noise_loss
 
 
 def _clearly_worse(errors: Tensor, best: Tensor) -> bool:
@@ -114,19 +112,15 @@ def _batches(n: int, size: int) -> Iterator[Tensor]:
         yield from torch.randperm(n)[: n - n % size].split(size)
 
 
-def _optimizers(model: Predictor, dtype: torch.dtype) -> Callable[[float], None]:
-    """One step of SOAP on the body's matrices and of Adam on the rest, at a share of the peak learning rate."""
-    peak = getattr(model.body, "learning_rate", _DEFAULT_RATE)
-    matrices = [p for p in model.body.parameters() if p.ndim >= 2 and p.requires_grad]
+def _optimizer(model: Predictor, dtype: torch.dtype) -> Optimizer:
+    """SOAP on the body's matrices, and Adam on the rest."""
+    peak = getattr(model.body, "learning_rate", DEFAULT_RATE)
     embedding = getattr(model.body, "embedding_parameters", list)()
-    taken = set(map(id, matrices + embedding))
-    rest = [p for p in model.parameters() if id(p) not in taken and p.requires_grad]
-    soap = Soap(matrices, dtype)
-    adam = torch.optim.Adam([{"params": rest}, {"params": embedding}], betas=(0.9, 0.98), fused=True)
-
-    def step(share: float) -> None:
-        adam.param_groups[0]["lr"], adam.param_groups[1]["lr"] = 0.5 * peak * share, _EMBEDDING_RATE * peak * share
-        adam.step()
-        soap.step(peak * share, _WEIGHT_DECAY)
-
-    return step
+    by_shape: dict[torch.Size, list[Tensor]] = {}
+    for weight in model.body.parameters():
+        if weight.ndim >= 2 and weight.requires_grad:
+            by_shape.setdefault(weight.shape, []).append(weight)
+    taken = {id(weight) for weights in (embedding, *by_shape.values()) for weight in weights}
+    batches = [Adam([p for p in model.parameters() if id(p) not in taken and p.requires_grad], 0.5 * peak)]
+    batches += [Soap(weights, peak, _WEIGHT_DECAY, dtype) for weights in by_shape.values()]
+    return Optimizer([*batches, Adam(embedding, _EMBEDDING_RATE * peak)] if embedding else batches)

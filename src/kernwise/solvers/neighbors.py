@@ -92,12 +92,19 @@ class Neighbors(Solver):
         later = self.count + torch.randperm(max(len(x) - self.count, 0), generator=generator)[: self.terms]
         later = later.sort().values.to(x.device)
         points, near = _coordinates(kernel, x)[order], [order.new_empty(0, self.count)]
-        # Rows are searched in runs, each among all that precede the run.
+        # Rows are searched in runs: among all that precede the run, and among the earlier rows of the run itself.
         start = self.count
         while start < len(x):
             stop = math.ceil(1.5 * start)
             if len(run := later[(later >= start) & (later < stop)]):
-                near.append(NeighborIndex(points[:start]).nearest(points[run], self.count))
+                parts = (slice(0, start), slice(start, stop))
+                found = torch.cat(
+                    [p.start + NeighborIndex(points[p]).nearest(points[run], self.count) for p in parts], 1
+                )
+                distances = (
+                    (points[found] - points[run, None]).square().sum(2).masked_fill(found >= run[:, None], math.inf)
+                )
+                near.append(found.gather(1, distances.topk(self.count, largest=False).indices))
             start = stop
         return replace(self, plan=(order[: self.count], order[later], order[torch.cat(near)]))
 
