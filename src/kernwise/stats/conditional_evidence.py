@@ -1,0 +1,57 @@
+"""GP regression on a sum of kernels in their bases, with each kernel's weight chosen by evidence."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dtrtri
+
+from kernwise.bases import blocks
+from kernwise.errors import FitError
+
+# Sums are taken from float32 products, whose rounding this share of the diagonal outweighs.
+_ROUNDING = 3e-6
+
+
+def cross(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """aᵀb, added up in float64 over blocks of rows."""
+    total = np.zeros((a.shape[1], b.shape[1]))
+    for rows in blocks(len(a), a.shape[1], 1024):
+        total += a[rows].T @ b[rows]
+    return total
+
+
+@dataclass(frozen=True)
+class Ridge:
+    """The posterior mean ``weights``, and for each of them the share, from 0 to 1, that the data determine."""
+
+    weights: np.ndarray
+    determined: np.ndarray
+
+
+def solve_ridge(gram: np.ndarray, moment: np.ndarray, penalty: np.ndarray) -> Ridge:
+    """w = M⁻¹Φᵀy with M = ΦᵀΦ + diag(penalty)."""
+    penalty = penalty + _ROUNDING * gram.diagonal()
+    factor, failed = dpotrf((gram + np.diag(penalty)).T, lower=True, overwrite_a=True)
+    if failed:
+        raise FitError("the kernel matrix of the conditioning variables is not positive definite")
+    root = dtrtri(factor, lower=True, overwrite_c=True)[0]
+    return Ridge(root.T @ (root @ moment), 1 - penalty * np.einsum("ij,ij->j", root, root))
+
+
+def raise_evidence(
+    gram: np.ndarray, moment: np.ndarray, total: float, n: int, parts: np.ndarray, penalties: np.ndarray, steps: int
+) -> np.ndarray:
+    """Each part's noise-to-prior ratio λ after some of MacKay's fixed-point steps on the marginal likelihood.
+
+    ``gram``, ``moment`` and ``total`` are ΦᵀΦ, Φᵀy and yᵀy, and ``parts`` gives the kernel that each column of Φ
+    belongs to. With γ a part's effective number of weights, σ² = ‖y − Φw‖² / (n − Σγ) and λ = σ²γ / ‖w‖².
+    """
+    for _ in range(steps):
+        fit = solve_ridge(gram, moment, penalties[parts])
+        misfit = total - fit.weights @ (2 * moment - gram @ fit.weights)
+        noise = max(misfit, 1e-9 * total) / max(n - fit.determined.sum(), 1)
+        used, size = np.bincount(parts, fit.determined), np.bincount(parts, fit.weights**2)
+        penalties, before = (noise * (used.clip(0) + 1e-9) / (size + 1e-16)).clip(1e-8, 1e3 * n), penalties
+        if np.abs(used * np.log(penalties / before)).max() < 1:
+            break
+    return penalties

@@ -1,0 +1,133 @@
+"""The deep kernel of the conditional test: k(h(z), h(z′)), on a learned index h(z) = Φ(z)w.
+
+The features of x are nonlinear in x, so even where x is additive in z they are not. They are, though, all functions
+of one index. Given the index they are a 1-D regression; given that regression, a Gauss–Newton step for w is a
+weighted GP regression on Φ.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from scipy.special import ndtri
+
+from kernwise.stats.conditional_evidence import cross, raise_evidence, solve_ridge
+from kernwise.stats.conditional_terms import GRID, on_grid, smooth_basis
+
+_SEARCH_ROWS = 1500
+_STEPS = 3
+_GAIN = 3.0
+_UNFOLDING_STARTS = 12
+_UNFOLDING_STEPS = 15
+
+
+@cache
+def _link_tables(rank: int) -> tuple[np.ndarray, np.ndarray]:
+    table = np.column_stack([np.ones(len(GRID)), smooth_basis(rank)])
+    return table.astype(np.float32), np.gradient(table, GRID, axis=0).astype(np.float32)
+
+
+class Link:
+    """The regression of (n, k) ``targets`` on an index."""
+
+    def __init__(self, index: np.ndarray, targets: np.ndarray) -> None:
+        n = len(index)
+        table, slopes = _link_tables(min(round(1.6 * n ** (1 / 3)), 32))
+        centred = index - index.mean()
+        # Heavy tails are drawn in, so that the bulk of the rows keeps its share of the basis.
+        self.index = centred / max(float(np.abs(centred).mean()), 1e-20)
+        at = on_grid(1.3 * np.arcsinh(self.index))
+        self.basis = table.take(at, axis=0)
+        gram = cross(self.basis, self.basis)
+        gram[np.diag_indices_from(gram)] += 0.003 + 3e-6 * gram.diagonal()
+        weights = np.linalg.solve(gram, cross(self.basis, targets)).astype(np.float32)
+        self.residuals = targets - self.basis @ weights
+        self.noise = np.einsum("ij,ij->j", self.residuals, self.residuals) / n + np.float32(1e-6)
+        self.slopes = (slopes.take(at, axis=0) @ weights) * (1.3 / np.sqrt(1 + self.index**2))[:, None]
+        self.misfit = n * float(np.log(self.noise).sum())
+
+
+@dataclass(frozen=True)
+class Index:
+    """h = Φ · ``weights``, with the ``penalties`` of Φ's parts and the degrees of ``freedom`` that it takes."""
+
+    weights: np.ndarray
+    penalties: np.ndarray
+    freedom: float
+    link: Link
+
+    @property
+    def cost(self) -> float:
+        """−2 log likelihood of the targets, with a charge for flexibility."""
+        return self.link.misfit + 4 * self.freedom
+
+
+def _step(link: Link, basis: np.ndarray, targets: np.ndarray, parts: np.ndarray, penalties: np.ndarray) -> Index:
+    """One Gauss–Newton step for the index, with one step of the evidence."""
+    scaled = link.slopes / link.noise
+    root = np.sqrt(np.einsum("ij,ij->i", scaled, link.slopes) + np.float32(1e-12))
+    wanted = (root * link.index + np.einsum("ij,ij->i", scaled, link.residuals) / root)[:, None]
+    weighted = basis * root[:, None]
+    gram, moment = cross(weighted, weighted), cross(weighted, wanted)[:, 0]
+    penalties = raise_evidence(gram, moment, cross(wanted, wanted).item(), len(basis), parts, penalties, steps=1)
+    fit = solve_ridge(gram, moment, penalties[parts])
+    weights = fit.weights.astype(np.float32)
+    return Index(weights, penalties, fit.determined.sum(), Link(basis @ weights, targets))
+
+
+def _refined(index: Index, basis: np.ndarray, targets: np.ndarray, parts: np.ndarray, steps: int = _STEPS) -> Index:
+    for _ in range(steps):
+        moved = _step(index.link, basis, targets, parts, index.penalties)
+        if moved.cost > index.cost - _GAIN:
+            return min(index, moved, key=lambda found: found.cost)
+        index = moved
+    return index
+
+
+def _starts(basis: np.ndarray, parts: np.ndarray, targets: np.ndarray) -> list[Link]:
+    """The function of z that is most correlated with the targets, and an additive one whose absolute value is."""
+    gram, moments = cross(basis, basis), cross(basis, targets)
+    weights = solve_ridge(gram, moments, np.ones(len(gram))).weights
+    best = np.linalg.eigh(moments.T @ weights)[1][:, -1].astype(np.float32)
+    place = np.where(parts < parts.max(), np.arange(len(parts)) - np.searchsorted(parts, parts), np.inf)
+    plain, own = np.ascontiguousarray(basis[:, place < 8]), parts[place < 8]
+    unfolded = [
+        _refined(_step(Link(start, targets), plain, targets, own, np.ones(parts.max())), plain, targets, own)
+        for start in _unfolded(basis[:, place < 4], targets @ best)
+    ]
+    return [Link(basis @ (weights @ best).astype(np.float32), targets), min(unfolded, key=lambda i: i.cost).link]
+
+
+def _unfolded(basis: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """The h in ``basis`` for which |h| best rises with ``target``, and the one for which it best falls.
+
+    For x = (z₁ + z₂)², correlation leads to |z₁ + z₂|, whose crease no smooth kernel fits. Each row's sign and h are
+    found in turn, as in phase retrieval, from several starts at once.
+    """
+    values, axes = np.linalg.eigh(cross(basis, basis))
+    keep = values > 1e-6 * values[-1]
+    frame = basis @ (axes[:, keep] / np.sqrt(values[keep])).astype(np.float32)
+    ranks = (np.argsort(np.argsort(target, kind="stable")) + 0.5) / len(target)
+    sizes = np.repeat(ndtri(np.array([1 + ranks, 2 - ranks]) / 2), _UNFOLDING_STARTS, axis=0).astype(np.float32)
+    # Mixtures of the rows make starts that do not depend on the order of the columns.
+    signed = sizes**2 * np.random.default_rng(0).standard_normal(sizes.shape, np.float32)
+    for _ in range(_UNFOLDING_STEPS):
+        fits = signed @ frame @ frame.T
+        signed = np.copysign(sizes, fits)
+    has_crease = np.abs(np.sign(fits).mean(1)) < 0.9
+    best = (np.square(fits).sum(1) * has_crease).reshape(2, -1).argmax(1)
+    return fits.reshape(2, _UNFOLDING_STARTS, -1)[[0, 1], best]
+
+
+def learn_index(basis: np.ndarray, parts: np.ndarray, targets: np.ndarray) -> Index:
+    """The index in ``basis`` that best explains the standardised ``targets``."""
+    some = slice(None, None, 1 + len(basis) // _SEARCH_ROWS)
+    few, wanted = np.ascontiguousarray(basis[some]), np.ascontiguousarray(targets[some])
+    penalties = np.where(np.arange(parts.max() + 1) == parts.max(), 1.0, 10.0)
+    starts = _starts(few, parts, wanted)
+    index = min((_step(start, few, wanted, parts, penalties) for start in starts), key=lambda i: i.cost)
+    index = _refined(index, few, wanted, parts)
+    if len(few) < len(basis):
+        index = _step(Link(basis @ index.weights, targets), basis, targets, parts, index.penalties)
+        index = _refined(index, basis, targets, parts, steps=1)
+    return index

@@ -1,0 +1,142 @@
+"""Regress a variable's features on the conditioning variables, with kernels that the evidence weighs."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kernwise.kernels import RBF
+from kernwise.stats.conditional_evidence import cross, raise_evidence, solve_ridge
+from kernwise.stats.conditional_index import learn_index
+from kernwise.stats.conditional_terms import LEARNED, Term, fixed_kernel, kernel_basis, on_grid, smooth_basis
+
+# Bases grow as the cube root of the rows, up to this many rows.
+_GROWTH_ROWS = 8000
+_FIXED_RANK = 100
+# The best prediction leaves a bias that x and y share. Smoothing less trades it for noise that they do not share.
+_UNDERSMOOTHING = 10
+# The features that the index is learned from.
+_LEADING = 4
+_RUN = 16
+# Normal scores are a slightly rough function of the values, which hides about this / (n × rank) from a basis.
+_RANK_ERROR = 4.0
+# A residual with less of its feature's standard deviation than this is only the basis's error.
+_DETERMINED = 0.005
+
+
+@dataclass(frozen=True)
+class Residuals:
+    """(n, k) ``values`` with mean square 1 on the ``rows`` that were used, and 0 elsewhere.
+
+    Attributes
+    ----------
+    weights : (k,) array
+        How much each feature counts.
+    kept : (k,) array
+        The share of the rows' degrees of freedom that its regression left.
+    misfit : (k,) array
+        The share of its variance that is still a function of the conditioning variables.
+    """
+
+    values: np.ndarray
+    rows: np.ndarray
+    weights: np.ndarray
+    kept: np.ndarray
+    misfit: np.ndarray
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether the variable is constant, or a function of those that it was regressed on."""
+        return not len(self.weights)
+
+
+class Design:
+    """The basis of a constant, plus Σⱼ kⱼ(zⱼ, zⱼ′), plus k(z, z′), at some rows. ``parts`` tells them apart."""
+
+    def __init__(self, given: list[Term], rows: np.ndarray, bandwidth: Any, seed: int) -> None:
+        n, width = int(rows.sum()), sum(term.width for term in given)
+        pick = slice(None) if n == len(rows) else rows
+        coordinates = np.hstack([term.coordinates[pick] for term in given])
+        self._is_deep = width > 1 and bandwidth in LEARNED
+        # Rows that tie are shuffled, since the table's own order may follow x or y.
+        self._shuffled = np.random.default_rng(seed).permutation(n)
+        self._orders: dict[int, np.ndarray] = {}
+        bases = [np.ones((n, 1), np.float32)]
+        if bandwidth in LEARNED:
+            size = min(n, _GROWTH_ROWS) ** (1 / 3)
+            table = smooth_basis(round(min(2.2 * size * (1 + (width == 1)), max(10 * size / width, 3))))
+            for scores in np.hstack([term.coordinates[pick, : term.numbers] for term in given]).T:
+                self._orders[len(bases)] = self._order(scores)
+                bases.append(table.take(on_grid(scores), axis=0))
+            bases += [basis[pick] for term in given for basis in term.bases]
+            if width > 1:
+                rank = round(6 * size * min(width - 1, 5) ** 0.5)
+                bases.append(kernel_basis(RBF(1.15 * width**0.5, 1.0), coordinates, rank, seed))
+        else:
+            bases.append(kernel_basis(fixed_kernel(coordinates, bandwidth), coordinates, _FIXED_RANK, seed))
+        self.parts = np.repeat(np.arange(len(bases)), [basis.shape[1] for basis in bases])
+        self.basis = np.concatenate(bases, axis=1, dtype=np.float32)
+        self.basis[:, 1:] -= cross(self.basis[:, :1], self.basis)[0, 1:].astype(np.float32) / n
+        self.gram = cross(self.basis, self.basis)
+
+    def _order(self, values: np.ndarray) -> np.ndarray:
+        return self._shuffled[np.argsort(values[self._shuffled])]
+
+    def residuals(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """What z leaves of (n, k) standardised ``targets``, the degrees of freedom spent on each, and its misfit."""
+        n, gram, parts, moments = len(targets), self.gram, self.parts, cross(self.basis, targets)
+        penalties, spent, orders = np.ones(parts.max() + 1), 0.0, self._orders
+        if self._is_deep:
+            index = learn_index(self.basis, parts, targets[:, :_LEADING])
+            deep = index.link.basis[:, 1:] - index.link.basis[:, 1:].mean(0)
+            between = cross(self.basis, deep)
+            gram = np.block([[gram, between], [between.T, cross(deep, deep)]])
+            moments = np.vstack([moments, cross(deep, targets)])
+            parts = np.append(parts, np.full(deep.shape[1], len(penalties)))
+            orders = orders | {len(penalties): self._order(index.link.index)}
+            # The features share the index, and with it the degrees of freedom that it took.
+            penalties, spent = np.append(30 * penalties, 0.1), index.freedom / _LEADING
+        fits = []
+        for moment in moments.T:
+            chosen = raise_evidence(gram, moment, n, n, parts, penalties, steps=4)
+            fits.append(solve_ridge(gram, moment, chosen[parts] / _UNDERSMOOTHING))
+        weights = np.column_stack([fit.weights for fit in fits]).astype(np.float32)
+        left = targets - self.basis @ weights[: len(self.parts)]
+        if self._is_deep:
+            left -= deep @ weights[len(self.parts) :]
+        freedom = np.array([np.bincount(parts, fit.determined) for fit in fits]).T
+        misfit = np.zeros(len(fits))
+        for part, order in orders.items():
+            misfit += _misfit(left.take(order, axis=0), freedom[part])
+        if self._orders:
+            misfit += _RANK_ERROR / (np.sum(self.parts == 1) * n * np.square(left).mean(0).min() + 1e-9)
+        return left, spent + freedom.sum(0), misfit.clip(max=1)
+
+
+def _misfit(ordered: np.ndarray, freedom: np.ndarray) -> np.ndarray:
+    """The correlation within runs of neighbouring residuals, where it is beyond chance.
+
+    It shows a step or a ripple that is too fine for the basis. The fit itself lowers it by ``freedom`` / n.
+    """
+    n = len(ordered) // _RUN * _RUN
+    runs = ordered[:n].reshape(-1, _RUN, ordered.shape[1])
+    within = np.square(np.ones(_RUN, np.float32) @ runs).sum(0) / (np.einsum("ijk,ijk->k", runs, runs) + 1e-20) - 1
+    correlation = (within + np.minimum(freedom * _RUN / n, 0.5)) / (_RUN - 1)
+    return np.where(correlation > 2 * np.sqrt(2 / (n * (_RUN - 1))), correlation, 0)
+
+
+def regress(features: np.ndarray, rows: np.ndarray, design: Design | None) -> Residuals:
+    """The residuals of (n, k) ``features`` on ``rows``; with no design, the features themselves."""
+    chosen = np.ascontiguousarray(features[rows].T)
+    chosen -= chosen.mean(1, keepdims=True)
+    spread = chosen.std(1)
+    varies = spread > 1e-5
+    left, weights = np.ascontiguousarray(chosen[varies].T / spread[varies]), spread[varies].astype(np.float64)
+    spent, misfit = np.ones(len(weights)), np.zeros(len(weights))
+    if design is not None and len(weights):
+        left, spent, misfit = design.residuals(left)
+    size = np.sqrt(np.einsum("ij,ij->j", left, left) / len(left))
+    keep = (size > _DETERMINED) & (size[:2] > _DETERMINED).any()
+    values = np.zeros((len(rows), keep.sum()), np.float32, order="F")
+    values[rows] = left[:, keep] / size[keep]
+    return Residuals(values, rows, weights[keep], (1 - spent[keep] / len(left)).clip(0.05), misfit[keep])

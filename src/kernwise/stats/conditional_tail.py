@@ -1,0 +1,27 @@
+"""The upper tail of a weighted sum of χ² variables."""
+
+import math
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import log_ndtr
+
+
+def log_tail(weights: np.ndarray, value: float) -> float:
+    """log P(Σ wᵢ χ²₁ > value), by the saddlepoint approximation in Barndorff-Nielsen's form.
+
+    Its relative error is a few per cent however far out the value lies. Matching moments is not enough there.
+    """
+    top = weights.max(initial=0)
+    if top <= 0 or value <= 1e-12 * top:
+        return 0.0
+    weights, value = weights[weights > 1e-12 * top] / top, value / top
+    # At the mean itself the formula is 0/0.
+    value = weights.sum() * 1.0001 if abs(value / weights.sum() - 1) < 1e-4 else value
+    # The cumulant function is K(t) = −½ Σ log(1 − 2twᵢ). This solves K′(t) = value for u = 1 − 2t.
+    gaps = 1 / weights - 1
+    u = brentq(lambda u: (1 / (gaps + u)).sum() - value, 0.99 / value, 1.01 * len(weights) / value, xtol=1e-300)
+    tilted = 1 / (gaps + u)
+    root = math.copysign(math.sqrt((1 - u) * value - np.log(tilted / weights).sum()), 1 - u)
+    wald = (1 - u) * math.sqrt(tilted @ tilted / 2)
+    return float(log_ndtr(-root - math.log(wald / root) / root))
