@@ -1,0 +1,227 @@
+import json
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from matplotlib.figure import Figure
+from scipy import signal
+
+import kernwise as kw
+
+
+@pytest.fixture(scope="module")
+def garden():
+    """rain → soil ← shade, soil → moss, and dice on its own."""
+    rain, shade, dice, *noise = np.random.default_rng(0).normal(size=(5, 400))
+    soil = np.sin(2 * rain) + shade**2 / 2 + 0.3 * noise[0]
+    return pd.DataFrame({"rain": rain, "shade": shade, "soil": soil, "moss": soil + 0.5 * noise[1], "dice": dice})
+
+
+@pytest.fixture(scope="module")
+def graph(garden):
+    return kw.discover(garden)
+
+
+@pytest.fixture(scope="module")
+def chain():
+    x, *noise = np.random.default_rng(0).normal(size=(3, 500))
+    y = x**2 + 0.5 * noise[0]
+    return pd.DataFrame({"X": x, "Y": y, "Z": 2 * np.sin(y) + 0.4 * noise[1]})
+
+
+GARDEN = {("rain", "soil"), ("shade", "soil"), ("soil", "moss")}
+
+
+def test_it_finds_the_graph_and_says_why(graph):
+    assert (graph.directed, graph.undirected, graph.conflicts, graph.notes) == (GARDEN, set(), (), ())
+    assert graph["soil", "rain"].reason == "collider rain -> soil <- shade"
+    assert graph["soil", "moss"].reason.startswith("Meek's rule 1")
+    assert "soil -> moss" in repr(graph)
+    assert "no edge detected: dice" in repr(graph)
+
+
+def test_each_pair_has_its_evidence(graph, garden):
+    frame = graph.to_frame()
+    assert len(frame) == 10
+    assert ((frame.pvalue <= 0.05) == (frame.edge != "")).all()
+    assert (frame.separating_set.isna() == (frame.edge != "")).all()
+    assert graph["rain", "shade"].separating_set == ()
+    assert graph["rain", "moss"].separating_set == ("soil",)
+    alone = kw.independence_test(garden.moss, garden.rain, given=garden.soil)
+    assert graph["rain", "moss"].pvalue == pytest.approx(alone.pvalue)
+    assert graph.to_frame("polars").shape == graph.to_frame("pyarrow").shape == frame.shape
+
+
+def test_order_units_and_library_change_nothing(graph, garden):
+    assert kw.discover(garden.iloc[:, ::-1]).pairs == graph.pairs
+    assert kw.discover(pl.from_pandas(np.exp(garden) * 1e-6)).pairs == graph.pairs
+    name = dict(zip([f"column{i}" for i in range(1, 6)], garden.columns[::-1], strict=True))
+    assert {(name[a], name[b]) for a, b in kw.discover(garden.to_numpy()[:, ::-1]).directed} == GARDEN
+
+
+def test_sorting_the_table_keeps_its_graph(garden):
+    found = kw.discover(garden.sort_values("soil"))
+    assert (found.directed, found.notes) == (GARDEN, ())
+
+
+def test_independent_series_are_rarely_joined():
+    series = signal.lfilter([1], [1, -0.9], np.random.default_rng(0).normal(size=(20, 600)))[:, 100:].T
+    assert len(kw.discover(series, max_depth=0).edges) <= 0.08 * 190
+    assert len(kw.discover(series, max_depth=0, serial=False).edges) > 0.5 * 190
+
+
+def test_a_forbidden_edge_invents_no_collider(chain):
+    found = kw.discover(chain, forbidden_edges=[("X", "Z")])
+    assert (found.directed, found.undirected, found.conflicts) == (set(), {("X", "Y"), ("Y", "Z")}, ())
+    assert (found["X", "Z"].reason, found["X", "Z"].separating_set) == ("forbidden", ("Y",))
+
+
+def test_knowledge_holds_against_the_data_and_the_conflict_is_reported(garden, chain):
+    found = kw.discover(garden, required_edges=[("dice", "rain")], forbidden_edges=[("soil", "moss")])
+    assert found["dice", "rain"].edge
+    assert not found["soil", "moss"].edge
+    assert found.conflicts[0].startswith("dice -- rain is required")
+    assert found.conflicts[1].startswith("moss -- soil is forbidden")
+
+    found = kw.discover(garden, tiers=[["soil"], ["rain", "shade"]])
+    assert {("soil", "rain"), ("soil", "shade")} <= found.directed
+    assert found["soil", "rain"].reason == "tiers"
+    assert "rain -> soil <- shade" in found.conflicts[0]
+
+    found = kw.discover(chain, tiers=[["X", "Z"], ["Y"]])
+    assert found.directed == {("X", "Y"), ("Z", "Y")}
+    assert "no collider" in found.conflicts[0]
+
+
+def test_one_known_arrow_directs_a_chain(chain):
+    assert kw.discover(chain, forbidden_arrows=[("y", "x")]).directed == {("X", "Y"), ("Y", "Z")}
+
+
+def test_additive_noise_directs_only_what_it_can(chain):
+    found = kw.discover(chain, additive_noise=True)
+    assert found.directed == {("X", "Y"), ("Y", "Z")}
+    assert found["X", "Y"].reason.startswith("additive noise fits")
+    for seed in range(5):
+        x, noise = np.random.default_rng(seed).normal(size=(2, 500))
+        for y in (x + noise, x + np.exp(x / 2) * noise**3, 1.0 * (x > noise)):
+            assert kw.discover(pd.DataFrame({"x": x, "y": y}), additive_noise=True).undirected == {("x", "y")}
+
+
+def test_missing_values_are_left_out_test_by_test(garden):
+    gaps = garden.mask(np.random.default_rng(0).random(garden.shape) < 0.1)
+    found = kw.discover(gaps)
+    assert found.directed == GARDEN
+    for pair in found.pairs:
+        assert pair.n_rows == len(gaps[[pair.a, pair.b, *pair.given]].dropna())
+
+
+def test_columns_that_never_meet_are_not_tested(garden):
+    halves = garden.assign(rain=garden.rain[:200], dice=garden.dice[200:])
+    found = kw.discover(halves)
+    assert (found["rain", "dice"].reason, found["rain", "dice"].n_rows) == ("too few rows", 0)
+    assert "not tested" in found.notes[0]
+    assert None in [pair["pvalue"] for pair in json.loads(found.to_json())["pairs"]]
+
+
+def test_categories_text_and_useless_columns():
+    rng = np.random.default_rng(0)
+    kind, noise = rng.integers(3, size=300), rng.normal(size=(2, 300))
+    words = np.array([["purrs", "naps", "climbs"], ["barks", "fetches", "digs"], ["swims", "bubbles", "glides"]])
+    table = pd.DataFrame(
+        {
+            "id": np.arange(300),
+            "site": "north",
+            "animal": np.array(["cat", "dog", "fish"])[kind],
+            "note": [f"it {' and '.join(rng.choice(words[k], 2))} on day {rng.integers(999)}" for k in kind],
+            "weight": np.array([1, 3, 0])[kind] + noise[0],
+            "price": np.array([2, 1, 0])[kind] + noise[1],
+        }
+    )
+    found = kw.discover(table.drop(columns="note"))
+    assert found.undirected == {("animal", "price"), ("animal", "weight")}
+    assert set(found.left_out) == {"id", "site"}
+    renamed = table.assign(animal=table.animal.map({"cat": "z", "dog": "y", "fish": "x"}))
+    assert kw.discover(renamed, drop="note").pairs == found.pairs
+    found = kw.discover(table, drop="animal")
+    assert (found.kinds["note"], found.undirected) == ("text", {("note", "price"), ("note", "weight")})
+
+
+def test_a_group_is_one_variable(garden):
+    found = kw.discover(garden, groups={"weather": ["rain", "shade"]}, tiers=["weather", "soil"])
+    assert found.names == ("weather", "soil", "moss", "dice")
+    assert found.directed == {("weather", "soil"), ("soil", "moss")}
+
+
+def test_a_variable_can_have_its_own_kernel():
+    rng = np.random.default_rng(0)
+    hour = rng.uniform(0, 2400, 300)
+    light, heat = np.sin(2 * np.pi * hour / 24) + 0.4 * rng.normal(size=(2, 300))
+    table = pd.DataFrame({"hour": np.where(rng.random(300) < 0.05, np.nan, hour), "light": light, "heat": heat})
+    assert kw.discover(table).undirected == {("heat", "light")}
+    found = kw.discover(table, kernels={"hour": kw.kernels.Periodic([24.0], [1.0])})
+    assert found.undirected == {("heat", "hour"), ("hour", "light")}
+
+
+def test_a_copy_of_a_column_does_not_erase_its_edges(chain):
+    found = kw.discover(chain[["X", "Y"]].assign(copy=1.8 * chain.Y + 32))
+    assert found["X", "Y"].edge
+    assert "determined by" in found.notes[0]
+
+
+def test_subsamples_count_edges_and_arrows(garden):
+    found = kw.discover(garden.drop(columns="moss"), n_subsamples=5)
+    assert found["rain", "soil"].edge_share == 1
+    assert found["rain", "soil"].arrow_share >= 0.6
+    assert found["rain", "soil"].reverse_share == 0
+    # Rows drawn twice would join the dice to everything.
+    assert max(found["dice", name].edge_share for name in ("rain", "shade", "soil")) <= 0.4
+    assert "edge_share" in found.to_frame()
+    assert "100%" in repr(found)
+
+
+def test_exports_keep_names_as_text(chain):
+    names = ['a "b" \\N &lt;', "$x^$ <b>", "plain"]
+    found = kw.discover(chain.set_axis(names, axis=1), required_arrows=[(2, 1)], forbidden_arrows=[(1, 0)])
+    assert found.to_dot().splitlines()[1] == r'  n0 [label="a \"b\" \\N &amp;lt;"];'
+    assert found.to_dot().splitlines()[4:6] == ["  n0 -> n1;", "  n2 -> n1;"]
+    assert json.loads(found.to_json())["directed"] == sorted([[names[0], names[1]], [names[2], names[1]]])
+    ax = found.plot(Figure().subplots())
+    ax.figure.draw_without_rendering()
+    assert [text.get_text() for text in ax.texts if text.get_text()] == [
+        r"\$x^\$ <b>" if "$" in n else n for n in names
+    ]
+
+
+def test_undirected_edges_are_exported_as_such(chain):
+    found = kw.discover(chain, bandwidth="median")
+    assert found.to_dot().count("[dir=none]") == len(found.undirected) >= 2
+    arcs = found.to_networkx().edges
+    assert set(arcs) == found.undirected | {(b, a) for a, b in found.undirected}
+    assert (arcs["Y", "X"]["directed"], arcs["Y", "X"]["pvalue"]) == (False, found["X", "Y"].pvalue)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"alpha": 5}, "alpha"),
+        ({"max_depth": -1}, "max_depth"),
+        ({"n_subsamples": 0.5}, "n_subsamples"),
+        ({"bandwidth": "wide"}, "bandwidth"),
+        ({"tiers": [["rian"], ["soil"]]}, "Did you mean 'rain'"),
+        ({"drop": "dice", "required_edges": [("dice", "rain")]}, "left out"),
+        ({"features": ["rain"]}, "from 2 to 300"),
+        ({"groups": {"a": ["rain"], "b": ["rain"]}}, "two groups"),
+        ({"groups": {"soil": ["rain"]}}, "name of a column"),
+        ({"kernels": {"rain": "rbf"}}, "kw.kernels"),
+    ],
+)
+def test_bad_options_are_named(garden, options, message):
+    with pytest.raises(ValueError, match=message):
+        kw.discover(garden, **options)
+
+
+@pytest.mark.parametrize(("shape", "message"), [((10, 3), "too few rows"), ((30, 301), "301")])
+def test_limits(shape, message):
+    with pytest.raises(ValueError, match=message):
+        kw.discover(np.random.default_rng(0).normal(size=shape))
