@@ -34,6 +34,19 @@ def as_sample(data: Any, name: str, least: int = MIN_ROWS) -> Sample:
         raise ValueError(str(error).replace("Input X", name)) from error
 
 
+def paired_samples(x: Any, y: Any, least: int = MIN_ROWS) -> tuple[Sample, Sample]:
+    """x and y, whose rows belong together one by one."""
+    first, second = as_sample(x, "x", least), as_sample(y, "y", least)
+    check_paired(x=len(first), y=len(second))
+    return first, second
+
+
+def check_paired(**rows: int) -> None:
+    if len(set(rows.values())) > 1:
+        counts = " and ".join(f"{name} has {count:,} rows" for name, count in rows.items())
+        raise ValueError(f"{counts}; they must be paired row by row")
+
+
 def pool(x: Sample, y: Sample) -> Sample:
     """The rows of x and then of y. Named columns are matched by name, and dates and times become numbers."""
     if isinstance(x, Table) and isinstance(y, Table) and max(x.shape[1], y.shape[1]) > 1:
@@ -46,8 +59,7 @@ def pool(x: Sample, y: Sample) -> Sample:
         return np.concatenate([x, y])
     names = x.names if isinstance(x, Table) else y.names  # type: ignore[union-attr]
     first, second = (side if isinstance(side, Table) else array_as_table(side) for side in (x, y))
-    # A code such as -999 that appears in one sample is a difference to report, not a reason to stop.
-    return Table(list(map(_pooled_column, names, first.columns, second.columns))).spelled("none")
+    return Table(list(map(_pooled_column, names, first.columns, second.columns)))
 
 
 def like_pooled(points: Sample, pooled: Sample) -> Sample:

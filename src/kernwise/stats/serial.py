@@ -11,37 +11,69 @@ _MIN_ROWS = 20
 # The chance that independent rows are taken for a series, which costs some power and no validity.
 _FALSE_ALARMS = 0.004
 _FADED = 0.1
+_NEARBY = 8
+SERIAL_NOTE = "The rows depend on their neighbours, so the null keeps their order; serial=False overrules this."
 
 
 def memory(variables: list[Variable]) -> int:
     """After how many rows the autocorrelation has faded, or 0 if the rows look independent."""
-    n = len(variables[0].values)
+    for rows in _views(len(variables[0].values)):
+        starts, suspects = _groups([variable[rows] for variable in variables])
+        if not _is_fine(starts) and (lag := _longest_lag(suspects, starts, len(variables))):
+            return lag * rows.step
+    return 0
+
+
+def are_series(x: list[Variable], y: list[Variable]) -> bool:
+    """Whether both sides are autocorrelated, and not merely sorted. If either is not, permuting is valid."""
+    return bool(memory(x) and memory(y) and memory(x + y))
+
+
+def merely_sorted(x: list[Variable], y: list[Variable], others: list[Variable]) -> bool:
+    """Whether it is the table's being sorted by ``others`` of its columns that makes x and y look like series."""
+    explained = False
+    for rows in _views(len(x[0].values)):
+        starts, _ = _groups([variable[rows] for variable in others])
+        explained |= starts.sum() > 1
+        # A running total is in order too. Over a few rows a true sort key explains nothing, but a series persists.
+        if _is_fine(starts):
+            starts = np.arange(len(starts)) % _NEARBY == 0
+        if all(_longest_lag([variable[rows] for variable in side], starts, len(side)) for side in (x, y)):
+            return False
+    return bool(explained)
+
+
+def _views(n: int) -> list[slice]:
+    """Rows across the whole table, and if those are not all, a stretch of neighbours."""
     stride = -(-n // _ROWS)
-    slow = stride * _memory([variable[::stride] for variable in variables])
-    return slow or (stride > 1 and _memory([variable[:_ROWS] for variable in variables]))
+    return [slice(None, None, stride), slice(None, _ROWS, 1)][: 0 if n < _MIN_ROWS else 1 + (stride > 1)]
 
 
-def _memory(variables: list[Variable]) -> int:
-    n = len(variables[0].values)
-    if n < _MIN_ROWS:
-        return 0
-    threshold = -ndtri(_FALSE_ALARMS / (4 * len(variables))) / np.sqrt(n)
-    starts = np.arange(n) == 0
-    suspects = [variable for variable in variables if _lag(variable, starts, threshold) and not _tells_time(variable)]
-    # Each column that the table is sorted by cuts it into groups, within which the other columns are judged.
-    while key := next((variable for variable in suspects if _is_sorted(variable, starts)), None):
+def _groups(variables: list[Variable]) -> tuple[np.ndarray, list[Variable]]:
+    """Where the columns that the table is sorted by start a new group, and the other autocorrelated columns."""
+    starts = np.arange(len(variables[0].values)) == 0
+    suspects = [v for v in variables if _longest_lag([v], starts, len(variables)) and not _tells_time(v)]
+    while not _is_fine(starts) and (key := next((v for v in suspects if _is_sorted(v, starts)), None)):
         starts = starts | _changes(key.values)
         suspects = [variable for variable in suspects if variable is not key]
-        if starts.sum() > n / 4:
-            return 0
-    return max((_lag(variable, starts, threshold) for variable in suspects), default=0)
+    return starts, suspects
+
+
+def _is_fine(starts: np.ndarray) -> bool:
+    """Whether the groups are too small to judge any column within them."""
+    return starts.sum() > len(starts) / 4
+
+
+def _longest_lag(variables: list[Variable], starts: np.ndarray, columns: int) -> int:
+    threshold = -ndtri(_FALSE_ALARMS / (4 * columns)) / np.sqrt(len(starts))
+    return max((_lag(variable, starts, threshold) for variable in variables), default=0)
 
 
 def _changes(values: np.ndarray) -> np.ndarray:
     return np.append(True, np.diff(np.nan_to_num(values, nan=np.finfo(float).min / 4)) != 0)
 
 
-def _is_monotone(steps: np.ndarray) -> bool:
+def is_monotone(steps: np.ndarray) -> bool:
     return not ((steps > 0).any() and (steps < 0).any())
 
 
@@ -49,13 +81,13 @@ def _tells_time(variable: Variable) -> bool:
     """Whether the column is a date or a counter in order. Rows sorted by one are a series like any other."""
     steps = np.diff(variable.values)
     counts = np.allclose(steps, steps[0], rtol=1e-6, atol=0)
-    return variable.levels is None and _is_monotone(steps) and (variable.is_clock or counts)
+    return variable.levels is None and is_monotone(steps) and (variable.is_clock or counts)
 
 
 def _is_sorted(variable: Variable, starts: np.ndarray) -> bool:
     """Whether, within each group, numbers are in order or equal levels stand together."""
     if variable.levels is None:
-        return _is_monotone(np.diff(variable.values)[~starts[1:]])
+        return is_monotone(np.diff(variable.values)[~starts[1:]])
     runs = starts | _changes(variable.values)
     pairs = np.cumsum(starts) * (len(variable.levels) + 1) + np.nan_to_num(variable.values, nan=-1)
     return len(np.unique(pairs[runs])) == runs.sum()

@@ -41,7 +41,9 @@ class Space:
     @classmethod
     def learn(cls, sample: Sample, rng: np.random.Generator) -> tuple["Space", Tensor]:
         """The space, and the sample's rows in it, not yet divided by ``scale``."""
-        encoding, encoded = Encoding.learn(sample, features=sample.names if isinstance(sample, Table) else None)
+        # Every column is used. A code such as -999 needs no declaring, since a gap is a value of its own anyway.
+        whole: dict[str, Any] = {"features": sample.names, "missing": "none"} if isinstance(sample, Table) else {}
+        encoding, encoded = Encoding.learn(sample, **whole)
         rows = as_tensor(encoded)
         return cls.of(encoding, some_rows(rows, _SCALE_ROWS, rng)), rows
 

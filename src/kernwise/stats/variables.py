@@ -6,7 +6,7 @@ import numpy as np
 from torch import Tensor
 
 from kernwise.stats.samples import Sample, measure
-from kernwise.tables import Encoding
+from kernwise.tables import Column, Encoding
 from kernwise.tables.kinds import TIME_WORDS
 from kernwise.tables.names import words
 
@@ -25,6 +25,12 @@ class Variable:
     def __getitem__(self, rows: slice) -> "Variable":
         return replace(self, values=self.values[rows])
 
+    @property
+    def varies_in_number(self) -> bool:
+        """Whether it holds numbers that are not all the same, and so can be an axis of a plot."""
+        known = self.values[~np.isnan(self.values)]
+        return self.levels is None and bool((known != known[:1]).any())
+
 
 def variables(sample: Sample, encoding: Encoding, rows: Tensor) -> list[Variable]:
     """Each column of a table or matrix. Text is grouped into topics, and images give a few random projections."""
@@ -35,18 +41,21 @@ def variables(sample: Sample, encoding: Encoding, rows: Tensor) -> list[Variable
         return list(map(Variable, encoding.names, sample.T))
     found = []
     for source, (name, kind) in enumerate(encoding.kinds.items()):
-        column = sample[name]
-        if kind in ("category", "boolean", "text"):
-            labels, codes = column.labels(getattr(encoding.encoders[source], "cased", False))
-            levels = list(dict.fromkeys(labels))
-            position = {label: index if label else np.nan for index, label in enumerate(levels)}
-            values = np.array([position[label] for label in labels], float)[codes]
-            if kind == "text":
-                axes = rows.numpy()[:, encoding.sources == source]
-                topics = ((axes - axes.mean(0)) / (axes.std(0) + 1e-12)).argmax(1)
-                values, levels = np.where(np.isnan(values), np.nan, topics), [""] * axes.shape[1]
-            found.append(Variable(name, values, levels))
-        else:
-            is_clock = kind != "number" or bool(TIME_WORDS.intersection(words(name)))
-            found.append(Variable(name, measure(column), is_clock=is_clock))
+        variable = column_variable(sample[name], kind, getattr(encoding.encoders[source], "cased", False))
+        if kind == "text":
+            axes = rows.numpy()[:, encoding.sources == source]
+            topics = ((axes - axes.mean(0)) / (axes.std(0) + 1e-12)).argmax(1)
+            variable = Variable(name, np.where(np.isnan(variable.values), np.nan, topics), [""] * axes.shape[1])
+        found.append(variable)
     return found
+
+
+def column_variable(column: Column, kind: str, cased: bool = False) -> Variable:
+    """One column of this kind. Words become levels, which letter case tells apart if ``cased``."""
+    if kind not in ("category", "boolean", "text"):
+        is_clock = kind != "number" or bool(TIME_WORDS.intersection(words(column.name)))
+        return Variable(column.name, measure(column), is_clock=is_clock)
+    labels, codes = column.labels(cased)
+    levels = list(dict.fromkeys(labels))
+    position = {label: index if label else np.nan for index, label in enumerate(levels)}
+    return Variable(column.name, np.array([position[label] for label in labels], float)[codes], levels)

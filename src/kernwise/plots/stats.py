@@ -1,0 +1,104 @@
+"""Plots of how samples differ, and of how pairs fit."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from numpy.typing import ArrayLike
+
+from kernwise.plots.canvas import BLUE, GREY, ORANGE, dots, labelled_axes, plain, some_rows, vectors
+
+_BAND = 1.96
+
+
+def likelihood_curve(
+    bandwidths: ArrayLike, values: ArrayLike, best: float, median: float, *, ax: Axes | None = None
+) -> Axes:
+    """Draw a log likelihood against the bandwidth, and mark its maximum and the median heuristic."""
+    bandwidths, values = vectors(bandwidths=bandwidths, values=values)
+    ax = labelled_axes(ax, "bandwidth", "log pseudolikelihood per row")
+    ax.plot(bandwidths, values, color=GREY)
+    ax.axvline(best, color=BLUE, label=f"learned: {best:.3g}")
+    ax.axvline(median, color=ORANGE, linestyle="--", label=f"median heuristic: {median:.3g}")
+    # To the left the curve falls like −1/θ², which would flatten all the rest.
+    depth = 1.1 * max(np.ptp(values[values.argmax() :]), 1)
+    ax.set(xscale="log", ylim=(values.max() - depth, values.max() + depth / 10))
+    ax.legend(frameon=False)
+    return ax
+
+
+def witness_curve(
+    points: ArrayLike,
+    mean: ArrayLike,
+    std: ArrayLike,
+    *,
+    name: str = "x",
+    labels: Sequence[str] = ("x", "y"),
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw a witness along one column with its 95% band, coloured where the band excludes 0."""
+    points, mean, std = vectors(points=points, mean=mean, std=std)
+    ax = labelled_axes(ax, name, "witness")
+    ax.fill_between(points, mean - _BAND * std, mean + _BAND * std, color=GREY, alpha=0.2, lw=0, label="95% band")
+    for sign, colour, label in zip((1, -1), (BLUE, ORANGE), labels, strict=True):
+        clear = sign * mean > _BAND * std
+        ax.fill_between(points, 0, mean, where=clear, color=colour, alpha=0.6, lw=0, label=plain(f"more in {label}"))
+    ax.axhline(0, color=GREY, linewidth=0.8)
+    ax.plot(points, mean, color="black", linewidth=1.2)
+    ax.legend(frameon=False)
+    return ax
+
+
+def witness_map(
+    across: ArrayLike,
+    up: ArrayLike,
+    mean: ArrayLike,
+    std: ArrayLike,
+    *,
+    names: Sequence[str] = ("column1", "column2"),
+    labels: Sequence[str] = ("x", "y"),
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw a witness of shape (len(up), len(across)), outlined where its 95% band excludes 0."""
+    mean, std = np.asarray(mean), np.asarray(std)
+    ax = labelled_axes(ax, *names)
+    top = max(np.abs(mean).max(), _BAND * std.max())
+    colours = LinearSegmentedColormap.from_list("witness", [ORANGE, "white", BLUE])
+    image = ax.pcolormesh(across, up, mean, cmap=colours, vmin=-top, vmax=top, rasterized=True)
+    margin = np.abs(mean) - _BAND * std
+    if margin.min() < 0 < margin.max():
+        ax.contour(across, up, margin, [0], colors="black", linewidths=0.7)
+    ax.figure.colorbar(image, ax=ax, label=f"← more in {plain(labels[1], 16)}      more in {plain(labels[0], 16)} →")
+    return ax
+
+
+def two_histograms(
+    first: ArrayLike, second: ArrayLike, *, name: str, labels: Sequence[str], ax: Axes | None = None
+) -> Axes:
+    """Draw the shares of two samples of numbers in common bins. The outer 0.5% falls in the outer bins."""
+    sides = [np.asarray(side, float) for side in (first, second)]
+    sides = [side[np.isfinite(side)] for side in sides]
+    pooled = np.concatenate(sides)
+    edges = np.histogram_bin_edges(np.quantile(pooled, [0.005, 0.995]), int(np.clip(len(pooled) ** 0.5, 8, 50)))
+    ax = labelled_axes(ax, name, "share of rows")
+    for side, colour, label in zip(sides, (BLUE, ORANGE), labels, strict=True):
+        shares = np.histogram(side.clip(edges[0], edges[-1]), edges)[0] / max(len(side), 1)
+        ax.stairs(shares, edges, fill=True, color=colour, alpha=0.5)
+        # A legend skips a label that starts with an underscore.
+        ax.patches[-1].set_label(" " + plain(label))
+    ax.legend(frameon=False)
+    return ax
+
+
+def dependence(
+    x: ArrayLike, y: ArrayLike, scores: ArrayLike, *, names: Sequence[str] = ("x", "y"), ax: Axes | None = None
+) -> Axes:
+    """Draw y against x, each pair coloured by its pointwise HSIC."""
+    x, y, scores = vectors(x=x, y=y, scores=scores)
+    rows, ax = some_rows(len(x)), labelled_axes(ax, *names)
+    top = np.quantile(np.abs(scores), 0.95) or 1.0
+    colours = LinearSegmentedColormap.from_list("pairs", [ORANGE, "#c8c8c8", BLUE])
+    points = ax.scatter(x[rows], y[rows], c=scores[rows], cmap=colours, vmin=-top, vmax=top, **dots(len(rows)))
+    ax.figure.colorbar(points, ax=ax, label="pointwise HSIC")
+    return ax

@@ -1,0 +1,178 @@
+"""The Bayesian kernel mean embedding (Flaxman, Sejdinovic, Cunningham and Filippi 2016)."""
+
+import math
+import os
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from kernwise.bases import blocks, choose_pivots
+from kernwise.kernels import RBF
+from kernwise.solvers.algebra import cholesky, half_solve
+from kernwise.stats.families import Bandwidth, choose_bandwidth
+from kernwise.stats.samples import as_sample
+from kernwise.stats.space import Space
+from kernwise.storage import storable, write_model
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_LANDMARKS = 64
+_POINTS_A_BLOCK = 512
+
+
+@storable
+@dataclass(eq=False)
+class EmbeddingPosterior:
+    """The posterior of μ = E k(·, X) under the prior GP(0, a·r), where r is k with √2 times the bandwidth.
+
+    At a point t it is conditioned on μ̂ at some landmarks and at t itself. The errors of μ̂ have the empirical
+    covariance of k(X, ·), divided by n. The amplitude a is the mean of μ̂² at the landmarks, so no unit matters.
+    """
+
+    space: Space
+    bandwidth: float
+    rows: Tensor
+
+    @torch.no_grad()
+    def __post_init__(self) -> None:
+        self.kernel, self._prior = (self.space.gaussian(factor * self.bandwidth) for factor in (1, math.sqrt(2)))
+        self._landmarks = self.rows[choose_pivots(self._prior, self.rows, _LANDMARKS, tolerance=1e-4)]
+        self._at_landmarks = self.empirical(self._landmarks)
+        self._amplitude = self._at_landmarks.square().mean()
+        # Where no row is near, the empirical variance is 0, though a next row could fall there. The floor allows
+        # for half of one, as close as a row's nearest neighbour typically is.
+        nearest = self.kernel(self._landmarks, self.rows[:: 1 + len(self.rows) // 5000]).topk(2).values[:, 1].median()
+        self._floor = (0.5 * nearest / len(self.rows)).square() + 1e-12 * self._amplitude
+        covariance = self._amplitude * self._prior(self._landmarks) + self._errors(self._landmarks)[2]
+        covariance.diagonal().add_(self._floor)
+        self._factor = cholesky(covariance)
+
+    def empirical(self, points: Tensor) -> Tensor:
+        """μ̂ = (1/n) Σ k(·, xᵢ) at the points."""
+        parts = blocks(len(self.rows), _POINTS_A_BLOCK)
+        sums = [
+            torch.stack([self.kernel(some, self.rows[part]).sum(1) for part in parts]).sum(0)
+            for some in points.split(_POINTS_A_BLOCK)
+        ]
+        return torch.cat(sums) / len(self.rows)
+
+    def _errors(self, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """μ̂ at the points, the variance of its error, and that error's covariance with those at the landmarks."""
+        n, sums = len(self.rows), points.new_zeros(2 + len(self._landmarks), len(points))
+        for part in blocks(n, max(len(points), _LANDMARKS)):
+            values = self.kernel(points, self.rows[part]).T
+            sums[2:].addmm_(self.kernel(self._landmarks, self.rows[part]) - self._at_landmarks[:, None], values)
+            sums[0] += values.sum(0)
+            sums[1] += values.square_().sum(0)
+        sums /= n
+        return sums[0], (sums[1] - sums[0].square()).clamp(min=0) / (n - 1), sums[2:] / (n - 1)
+
+    def _moments(self, points: Tensor) -> Tensor:
+        # It is the small error μ̂(t) − μ(t) that is conditioned, so nothing cancels against the wide prior.
+        empirical, variance, cross = self._errors(points)
+        variance += self._floor
+        seen, error = half_solve(self._factor, self._at_landmarks[:, None]), half_solve(self._factor, cross)
+        link = error + half_solve(self._factor, self._amplitude * self._prior(self._landmarks, points))
+        news = (self._amplitude + variance - link.square().sum(0)).clamp(min=self._floor).sqrt()
+        own_seen, own_error = (empirical - (link * seen).sum(0)) / news, (variance - (link * error).sum(0)) / news
+        mean = empirical - (error * seen).sum(0) - own_error * own_seen
+        return torch.stack([mean, (variance - error.square().sum(0) - own_error.square()).clamp(min=0)])
+
+    def moments(self, points: Tensor) -> Tensor:
+        """The (2, points) posterior mean and variance."""
+        return torch.cat([self._moments(some) for some in points.split(_POINTS_A_BLOCK)], 1)
+
+
+class Embedded:
+    """A function with a posterior, under a Gaussian kernel whose bandwidth was chosen from the data."""
+
+    space_: Space
+    choice_: Bandwidth
+
+    def _moments(self, points: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def _fitted_space(self) -> Space:
+        if not hasattr(self, "space_"):
+            raise ValueError(f"this {type(self).__name__} is not fitted yet: call fit first")
+        return self.space_
+
+    @property
+    def bandwidth_(self) -> float:
+        """θ, in the columns' own units if these have like spreads. ``kernel_`` has each column's length-scale."""
+        return self.choice_.value
+
+    @property
+    def kernel_(self) -> RBF:
+        return self.space_.gaussian(self.bandwidth_)
+
+    @torch.no_grad()
+    def predict(self, points: Any, return_std: bool = False) -> Any:
+        """The posterior mean at the points, and if asked its standard deviation. The band is mean ± 1.96 std."""
+        mean, variance = self._moments(self._rows(points)).numpy()
+        return (mean, np.sqrt(variance)) if return_std else mean
+
+    def _rows(self, points: Any) -> Tensor:
+        return self._fitted_space().rows(points)
+
+    def plot_likelihood(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the pseudolikelihood against the bandwidth, beside the median heuristic."""
+        from kernwise import plots
+
+        self._fitted_space()
+        if (curve := self.choice_.curve) is None:
+            raise ValueError("no bandwidth was learned: that takes bandwidth='bayes' and a continuous column")
+        return plots.likelihood_curve(curve.bandwidths, curve.values, curve.best, self.choice_.median, ax=ax)
+
+
+@storable
+class MeanEmbedding(Embedded):
+    """A distribution as the function μ(t) = E k(t, X), with k(t, x) = exp(−‖t − x‖² / 2θ²).
+
+    It keeps the rows, in memory and in its file. Predicting takes time in proportion to rows × points.
+
+    Parameters
+    ----------
+    bandwidth : "bayes", "median" or float
+        θ: learned by the marginal pseudolikelihood, from the median heuristic, or as given in the data's own units.
+    random_state : int
+    """
+
+    def __init__(self, bandwidth: str | float = "bayes", random_state: int = 0) -> None:
+        self.bandwidth, self.random_state = bandwidth, random_state
+
+    @torch.no_grad()
+    def fit(self, x: Any) -> Self:
+        """Embed the rows of an (n, d) array, a data frame or images."""
+        rng = np.random.default_rng(self.random_state)
+        space, rows = Space.learn(as_sample(x, "x"), rng)
+        self.space_, self.choice_ = choose_bandwidth(self.bandwidth, space, rows, rng)
+        self.posterior_ = EmbeddingPosterior(self.space_, self.bandwidth_, rows.clone())
+        return self
+
+    def _moments(self, points: Tensor) -> Tensor:
+        return self.posterior_.moments(points)
+
+    @torch.no_grad()
+    def empirical(self, points: Any) -> np.ndarray:
+        """The empirical embedding (1/n) Σ k(t, xᵢ) at the points t."""
+        rows = self._rows(points)
+        return self.posterior_.empirical(rows).numpy()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a file that ``kw.load`` opens."""
+        self._fitted_space()
+        write_model(path, self)
+
+    def stored_state(self) -> dict[str, Any]:
+        return {"space_": self.space_, "choice_": self.choice_, "posterior_": self.posterior_}
+
+    def restore_state(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+
+    def __repr__(self) -> str:
+        return f"MeanEmbedding(bandwidth={self.bandwidth!r})"

@@ -1,0 +1,180 @@
+"""The Hilbert–Schmidt independence criterion, HSIC = tr(KHLH) / n², under every circular shift of y against x.
+
+Shifts form a group, so they give an exact null like permutations do, and one Fourier transform yields all of them.
+Independent rows are put in random order first, and a series keeps its own.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from kernwise.bases import block_rows, blocks, choose_pivots
+from kernwise.kernels import Kernel
+from kernwise.solvers.algebra import cholesky, half_solve
+from kernwise.stats.families import Family, one_kernel
+from kernwise.stats.samples import paired_samples
+from kernwise.stats.space import Space, some_rows
+
+# Up to this many rows every pair is evaluated. Beyond it, each side's kernels are projected on one basis.
+MAX_QUADRATIC_ROWS = 1000
+_LANDMARKS = 128
+_BASIS_ROWS = 1000
+_RANK = 80
+_BINS = 1000
+
+
+@dataclass(frozen=True)
+class Shifted:
+    """``values`` is (x kernels, y kernels, 1 + resamples), with the observed HSIC first.
+
+    ``correlations`` is (x kernels, y kernels): the root of HSIC(x, y) / √(HSIC(x, x) HSIC(y, y)), where each term is
+    less its mean over all pairings, so that it does not shrink with the rows.
+    """
+
+    values: np.ndarray
+    correlations: np.ndarray
+
+
+class _Matrices:
+    """One side's centred kernel matrices, HKH."""
+
+    def __init__(self, family: Family, rows: Tensor) -> None:
+        self._matrices = torch.stack([_centred(matrix) for matrix in family.matrices(rows, rows)])
+        self.traces = self._matrices.diagonal(0, 1, 2).mean(1)
+        self.norms = self._matrices.flatten(1).norm(dim=1).square() / len(rows) ** 2
+
+    def spectra(self, orders: Tensor) -> Tensor:
+        """(frequencies, kernels × orders, diagonals) transforms of half of the wrapped diagonals in each row order."""
+        n = orders.shape[1]
+        entries = n * orders[:, None] + orders.repeat(1, 2).unfold(1, n, 1)[:, : n // 2 + 1]
+        spectra = torch.cat([torch.fft.rfft(matrix.take(entries)) for matrix in self._matrices])
+        return spectra.permute(2, 0, 1).contiguous()
+
+
+def _centred(matrix: Tensor) -> Tensor:
+    matrix = matrix - matrix.mean(0)
+    return matrix.sub_(matrix.mean(1, keepdim=True))
+
+
+def _all_pairs(x: _Matrices, y: _Matrices, orders: Tensor) -> Tensor:
+    """Shifting y moves each diagonal of L along itself, so tr(KHLH) is a sum of cross-correlations."""
+    n = orders.shape[1]
+    first = x.spectra(orders[:1]).conj_physical_()
+    # These diagonals also stand for their mirror images.
+    first[:, :, 1 : (n + 1) // 2] *= 2
+    values = []
+    for part in orders.split(block_rows(n * n // 2)):
+        products = (first @ y.spectra(part).mT).permute(1, 2, 0)
+        values.append(torch.fft.irfft(products, n).reshape(len(x.traces), len(y.traces), -1))
+    return torch.cat(values, 2) / n**2
+
+
+class _Basis:
+    """The leading eigenfunctions of the sum of one side's kernels, in which kernel i is φ(x)ᵀ shares[i] φ(x′)."""
+
+    def __init__(self, family: Family, rows: Tensor, rng: np.random.Generator) -> None:
+        self._family, self.rows, some = family, rows, some_rows(rows, _BASIS_ROWS, rng)
+        pivots = choose_pivots(family.kernel, some, _LANDMARKS, tolerance=1e-6)
+        self._points = some[pivots] if len(pivots) else some[:1]
+        inner = self._cross(self._points)
+        inner.diagonal().mul_(1 + 1e-8).add_(1e-300)
+        whiten = half_solve(cholesky(inner), torch.eye(len(inner)).to(inner)).T
+        cross = self._cross(some)
+        self._mean = cross.mean(0)
+        functions, strengths, axes = torch.linalg.svd((cross - self._mean) @ whiten, full_matrices=False)
+        rank = min(int((strengths >= 1e-3 * strengths[0]).sum()), _RANK)
+        self._map, functions = whiten @ axes[:rank].T, functions[:, :rank]
+        held = torch.stack([functions.T @ matrix @ functions for matrix in family.matrices(some, some)])
+        values, vectors = torch.linalg.eigh(held.sum(0))
+        root = vectors * values.clamp(min=1e-12 * values[-1] + 1e-100).rsqrt() @ vectors.T
+        self.shares = root @ held @ root
+        spread = strengths[:rank] / math.sqrt(len(some))
+        covariances = self.shares * torch.outer(spread, spread)
+        self.traces, self.norms = covariances.diagonal(0, 1, 2).sum(1), covariances.square().sum((1, 2))
+
+    def _cross(self, rows: Tensor) -> Tensor:
+        first, *others = self._family.matrices(rows, self._points)
+        return sum(others, first)
+
+    def features(self, index: Tensor) -> Tensor:
+        """The features of the rows at these positions, along a new last axis."""
+        parts = index.flatten().split(block_rows(4 * len(self._points)))
+        features = torch.cat([(self._cross(self.rows[part]) - self._mean) @ self._map for part in parts])
+        return features.view(*index.shape, self._map.shape[1])
+
+
+def _in_bases(x: _Basis, y: _Basis, first: Tensor, second: Tensor, size: int) -> Tensor:
+    """HSIC from C = ΦᵀΨ / n − φ̄ψ̄ᵀ, under shifts by whole bins of ``size`` rows. Rows left over stay paired."""
+    n, bins = len(first), len(first) // size
+    phi, psi = x.features(first[bins * size :]), y.features(second[bins * size :])
+    fixed, x_sum, y_sum = phi.T @ psi, phi.sum(0), psi.sum(0)
+    spectrum = torch.zeros(bins // 2 + 1, *fixed.shape, dtype=torch.complex128)
+    for part in blocks(size, bins * _RANK, least=32):
+        phi, psi = (
+            torch.fft.rfft(side.features(order[: bins * size].view(bins, size)[:, part]), dim=0)
+            for side, order in ((x, first), (y, second))
+        )
+        spectrum.baddbmm_(phi.mH, psi)
+        x_sum, y_sum = x_sum + phi[0].real.sum(0), y_sum + psi[0].real.sum(0)
+    values, offset = [], fixed - torch.outer(x_sum, y_sum) / n
+    for products in torch.fft.irfft(spectrum, bins, dim=0).split(block_rows(fixed.numel() * len(x.shares))):
+        covariances = (products + offset)[:, None] / n
+        values.append((x.shares @ covariances).flatten(2) @ (covariances @ y.shares).flatten(2).mT)
+    return torch.cat(values).permute(1, 2, 0)
+
+
+def shifted_hsic(
+    families: list[Family], sides: list[Tensor], serial: bool, resamples: int, rng: np.random.Generator
+) -> Shifted:
+    """The HSIC of each pair of kernels, as observed and under at most ``resamples`` other pairings of the rows."""
+    n, prepared = len(sides[0]), [(family, family.prepare(rows)) for family, rows in zip(families, sides, strict=True)]
+    size = 1 if n <= MAX_QUADRATIC_ROWS else max(n // _BINS, 1)
+    # Where one round of shifts is too few, y is paired afresh for more. The rounds are exchangeable.
+    rounds = 1 if serial else math.ceil((1 + resamples) / (n // size))
+    orders = (torch.tensor(np.arange(n) if serial else rng.permutation(n)) for _ in range(rounds))
+    x: _Matrices | _Basis
+    y: _Matrices | _Basis
+    if n <= MAX_QUADRATIC_ROWS:
+        x, y = (_Matrices(*side) for side in prepared)
+        values = _all_pairs(x, y, torch.stack(list(orders)))
+    else:
+        x, y = (_Basis(*side, rng) for side in prepared)
+        first = next(orders)
+        parts = [_in_bases(x, y, first, first, size), *(_in_bases(x, y, first, order, size) for order in orders)]
+        values = torch.cat(parts, 2)
+
+    shared = values[:, :, 0] - torch.outer(x.traces, y.traces) / (n - 1)
+    own = torch.outer(*((side.norms - side.traces.square() / (n - 1)).clamp(min=0) for side in (x, y))).sqrt()
+    correlations = torch.where(own > 1e-9 * torch.outer(x.norms, y.norms).sqrt(), shared / own, 0).clamp(0, 1).sqrt()
+    kept = np.append(0, 1 + rng.permutation(values.shape[2] - 1)[:resamples])
+    return Shifted(values.numpy()[:, :, kept], correlations.numpy())
+
+
+@torch.no_grad()
+def hsic(x: Any, y: Any, kernel_x: Kernel | None = None, kernel_y: Kernel | None = None) -> float:
+    """tr(KHLH) / n², from every pair of rows, in quadratic time and bounded memory.
+
+    Parameters
+    ----------
+    x, y : (n, d) and (n, e) arrays or data frames
+    kernel_x, kernel_y : Kernel, optional
+        By default Gaussian kernels with the median bandwidth.
+    """
+    rng, sides = np.random.default_rng(0), []
+    for sample, kernel in zip(paired_samples(x, y, least=2), (kernel_x, kernel_y), strict=True):
+        space, rows = Space.learn(sample, rng)
+        family = one_kernel(kernel, space, rows, rng)
+        sides.append((family, family.prepare(rows)))
+    n = len(rows)
+    # HSIC is the mean covariance within the rows of K and L, less the covariance of the rows' means.
+    products, means = 0.0, []
+    for part in blocks(n, n):
+        first, second = (next(family.matrices(rows[part], rows)) for family, rows in sides)
+        means.append(torch.stack([first.mean(1), second.mean(1)]))
+        products += float((first - means[-1][0, :, None]).flatten() @ (second - means[-1][1, :, None]).flatten())
+    first, second = torch.cat(means, 1)
+    return products / n**2 - float((first - first.mean()) @ (second - second.mean())) / n
