@@ -4,20 +4,24 @@ import os
 import signal
 import sys
 import warnings
-from collections.abc import Sequence
-from typing import NoReturn
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
 
 from cyclopts import App, CycloptsError, Parameter
 
-from kernwise.cli import demo, evaluate, fit, predict
+from kernwise.cli import compare, demo, depend, discover, evaluate, fit, pairs, predict
 from kernwise.cli.output import note
 from kernwise.errors import FitError
 
-COMMANDS = (
+COMMANDS: tuple[Callable[..., Any], ...] = (
     demo.demo,
     fit.fit,
     predict.predict,
     evaluate.evaluate,
+    compare.compare,
+    depend.depend,
+    discover.discover,
+    pairs.pairs,
 )
 
 

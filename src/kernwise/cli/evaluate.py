@@ -60,7 +60,10 @@ def assess(model: Any, examples: "Examples", held_out: bool = False) -> list["As
         Assessment(
             column.name,
             column.numbers(),
-            *(summary[name][:, position] for name in ("mean", "std", "lower", "upper")),
+            summary["mean"][:, position],
+            summary["std"][:, position],
+            summary["lower"][:, position],
+            summary["upper"][:, position],
             baseline_mean=held.baseline_mean,
             baseline_std=held.baseline_std,
             held_out=held_out,

@@ -60,7 +60,7 @@ class Examples:
         for column in y.columns:
             if written_kind(column) in ("words", "date", "time"):
                 raise ValueError(f"the target {column.name!r} must hold numbers, and its kind is {kind_of(column)!r}")
-        known = ~np.isnan([column.checked_numbers() for column in y.columns]).any(axis=0)
+        known = np.asarray(~np.isnan([column.checked_numbers() for column in y.columns]).any(axis=0))
         if not known.any():
             raise ValueError(f"no row has a value for {' and '.join(map(repr, names))}")
         if known.all():

@@ -116,7 +116,7 @@ def _held_out(model: Any, examples: "Examples") -> list["Assessment"]:
     axis = axis_of(examples.X, encoding)
     validations = per_target(model.validation_)
     sample = validations[0].rows[:: 1 + len(validations[0].rows) // _IMPORTANCE_ROWS]
-    importances = [{}] * len(validations)
+    importances: list[dict[str, float]] = [{}] * len(validations)
     if len(encoding.names) > 1:
         importances = per_target(model.column_importances(examples.X[sample], examples.y[sample]))
     return [

@@ -78,7 +78,7 @@ def _with_predictions(
         for position, prefix in enumerate(prefixes)
         for name in ("mean", "std", "lower", "upper")
     }
-    added["outside"] = summary["outside"].any(axis=1)
+    added["outside"] = np.asarray(summary["outside"].any(axis=1))
     while any(name in inputs for name in added):
         added = {f"predicted_{name}": values for name, values in added.items()}
     return Table([*inputs.columns, *(Column.from_arrow(name, pa.array(values)) for name, values in added.items())])

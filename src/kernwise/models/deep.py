@@ -7,26 +7,16 @@ import torch
 from sklearn.base import TransformerMixin
 from torch import nn
 
-from kernwise.kernels import Periodic
 from kernwise.models.checks import check_option
-from kernwise.models.effort import EFFORTS, Effort
+from kernwise.models.contest import better_of_both
+from kernwise.models.effort import EFFORTS
 from kernwise.models.estimator import Regressor
 from kernwise.models.fitted import Checked
 from kernwise.models.joint import pretrain, train_jointly
-from kernwise.models.plain import Family, first_prior
-from kernwise.models.shallow import finish_shallow, judge_shallow, screening_loss
 from kernwise.models.solver_choice import solver_name
 from kernwise.models.task import Task
 from kernwise.models.wide import fit_wide
-from kernwise.solvers import Solver
 from kernwise.storage import storable
-
-# With fewer rows than this, the held-out ones could not show that a network helps.
-_NETWORK_ROWS = 64
-# Up to this many rows, a network must win by more than chance.
-_SMALL_ROWS = 2000
-# The plain GP is finished only if its first loss is within this factor of the deep kernel's.
-_PROMISING = 1.15
 
 
 @storable
@@ -34,8 +24,8 @@ class DeepKernelRegressor(TransformerMixin, Regressor):
     """A Gaussian process on features that a network learns, with uncertainty calibrated on held-out rows.
 
     By default it fits a deep kernel and a plain GP, and keeps the one that predicts held-out rows better.
-    Naming a ``kernel``, ``network="paper"`` or ``solver="kiss"`` selects the published method: a narrow network
-    and a kernel, trained jointly on the marginal likelihood.
+    ``kernel="matern"`` always takes that deep kernel. Any other ``kernel``, ``network="paper"`` or ``solver="kiss"``
+    selects the published method: a narrow network and a kernel, trained jointly on the marginal likelihood.
 
     Parameters
     ----------
@@ -83,10 +73,10 @@ class DeepKernelRegressor(TransformerMixin, Regressor):
     def _fit_target(self, task: Task) -> Checked:
         effort = EFFORTS[self.effort]
         if self.kernel == "auto" and self.network == "auto" and solver_name(self.solver) != "kiss":
-            return _better_of_both(task, self.solver, effort)
+            return better_of_both(task, self.solver, effort)
         if len(task.rows) < 2:
             raise ValueError("a network cannot be trained on 1 sample")
-        if self.kernel == "auto" and self.network != "paper" and solver_name(self.solver) != "kiss":
+        if self.kernel in ("auto", "matern") and self.network != "paper" and solver_name(self.solver) != "kiss":
             return fit_wide(task, self.network, self.solver, effort).finish(task)
         pretrained = pretrain(task, self.network, self.solver, effort)
         return train_jointly(*pretrained, self.kernel, self.solver, effort.joint_steps).finish(task)
@@ -101,24 +91,3 @@ class DeepKernelRegressor(TransformerMixin, Regressor):
         """The learned features (n, features), side by side for several targets. A plain GP's are its inputs."""
         x = self._query(X).x
         return torch.cat([output.model.features(x) for output in self._outputs], 1).numpy(force=True)
-
-
-def _better_of_both(task: Task, solver: str | Solver, effort: Effort) -> Checked:
-    rows = len(task.rows)
-    if task.is_image and rows >= _NETWORK_ROWS:
-        return fit_wide(task, "auto", solver, effort).finish(task)
-    task.progress.stage("Fitting a plain GP")
-    prior = first_prior(task, task.rows.with_inputs(task.rows.x.double())[task.train], Family("auto"))
-    # Held-out rows inside a series' range cannot show that a network forgets its trend and season.
-    forecasts = any(isinstance(part, Periodic) for part in prior.modules())
-    if rows < _NETWORK_ROWS or forecasts or not task.rows.y.any():
-        return finish_shallow(task, judge_shallow(task, prior, solver, effort), effort)
-    deep = fit_wide(task, "auto", solver, effort)
-    if rows > _SMALL_ROWS and screening_loss(task, prior) > _PROMISING * deep.losses.mean():
-        return deep.finish(task)
-    task.progress.stage("Comparing the two")
-    shallow = judge_shallow(task, prior, solver, effort)
-    gains = shallow.losses - deep.losses
-    if gains.mean() > (rows <= _SMALL_ROWS) * gains.std() / len(gains) ** 0.5:
-        return deep.finish(task)
-    return finish_shallow(task, shallow, effort)

@@ -74,12 +74,14 @@ class WideEmbedding(Embedding):
         feature_map: Affine,
         input_map: Affine,
         novelty: Novelty,
+        feature_novelty: Novelty | None,
         target_scale: float,
         typical_noise: float,
     ) -> None:
         super().__init__()
         self.scaler, self.members, self._registered = scaler, members, nn.ModuleList(members)
         self.feature_map, self.input_map, self.novelty = feature_map, input_map, novelty
+        self.feature_novelty = feature_novelty
         self.target_scale, self.typical_noise = target_scale, typical_noise
 
     def features(self, x: Tensor) -> Tensor:
@@ -90,7 +92,10 @@ class WideEmbedding(Embedding):
         hidden, mean, noise = pooled(self.members, scaled)
         # The network's noise estimate comes from rows that it has fitted, so its smallest values are not believed.
         shape = (noise / self.typical_noise + _FLOOR).sqrt()
-        blocks = [self.novelty(x), self.feature_map(hidden), self.input_map(scaled.flatten(1))]
+        features, novelty = self.feature_map(hidden), self.novelty(x)
+        if self.feature_novelty is not None:
+            novelty = torch.maximum(novelty, self.feature_novelty(features))
+        blocks = [novelty, features, self.input_map(scaled.flatten(1))]
         return torch.column_stack([self.target_scale * mean, shape, *blocks])
 
 

@@ -126,4 +126,5 @@ class GPRegressor(Regressor):
             return residuals[positions], np.sqrt(variances[positions])
 
         check_is_fitted(self)
-        return self._stack_each(map(closed_form, self._outputs))
+        residuals, stds = self._stack_each(map(closed_form, self._outputs))
+        return residuals, stds

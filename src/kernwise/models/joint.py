@@ -26,8 +26,8 @@ from kernwise.networks.training import DEFAULT_RATE
 from kernwise.solvers import Exact, Kiss, Solver
 
 _FEATURES = 2
-_GRID_BATCH, _EXACT_BATCH = 4096, 1024
-_NETWORK_RATE, _KERNEL_RATE = 0.01, 0.03
+_BATCH, _SAMPLE_ROWS = 1024, 4096
+_NETWORK_RATE, _KERNEL_RATE = 0.1, 0.03
 _CHECKS = 3
 
 
@@ -51,7 +51,7 @@ def train_jointly(
     task, inputs = pretraining.task, pretraining.data[0]
     task.progress.stage("Training the network and the kernel together")
     body = copy.deepcopy(model.body)
-    raw = run_in_blocks(lambda part: apply_network(body, part), inputs[task.train][:_GRID_BATCH]).double()
+    raw = run_in_blocks(lambda part: apply_network(body, part), inputs[task.train][:_SAMPLE_ROWS]).double()
     output_map = Affine(raw.mean(0), 1 / task.start(task.rows.with_inputs(raw)).spread)
 
     def features(x: Tensor) -> Tensor:
@@ -60,17 +60,17 @@ def train_jointly(
     def embedded(rows: slice | Tensor) -> Rows:
         return Rows(run_in_blocks(features, inputs[rows]), task.rows.y[rows], task.rows.known[rows])
 
-    sample = embedded(slice(0, min(task.n_train, _GRID_BATCH)))
+    sample = embedded(slice(0, min(task.n_train, _SAMPLE_ROWS)))
     prior = Prior(_base(kernel, sample.x), learned_noise(task.scale)).to(raw.device)
     prior.kernel.initialize(task.start(sample))
     learn_on_subset(prior, sample, 256, 40)
     on_grid = model.width <= MAX_COLUMNS and prior.kernel.gaussian_terms() is not None
     if solver == "auto" and on_grid:
         solver = "kiss"
-    trainer, batch = (Kiss(), _GRID_BATCH) if on_grid and task.n_train > _EXACT_BATCH else (Exact(), _EXACT_BATCH)
+    trainer = Kiss() if on_grid and task.n_train > _BATCH else Exact()
 
     def held_out_loss() -> float:
-        posterior = prior.condition(trainer, embedded(slice(0, min(task.n_train, batch))))
+        posterior = prior.condition(trainer, embedded(slice(0, min(task.n_train, _BATCH))))
         return float(prior.errors(posterior, embedded(task.held))[0].square().mean())
 
     both = nn.ModuleList([body, prior])
@@ -79,13 +79,13 @@ def train_jointly(
     optimizer = Optimizer([Adam(weights, rate) for weights, rate in zip(learned, rates, strict=True) if weights])
     best = (held_out_loss(), copy.deepcopy(both.state_dict())) if steps and task.n_train < len(inputs) else None
     for step in range(1, steps + 1):
-        chosen = torch.randperm(task.n_train)[:batch]
+        chosen = torch.randperm(task.n_train)[:_BATCH]
         rows = embedded(chosen)
         with torch.enable_grad():
             # Two passes: the likelihood's gradient in the features, then back through the network a block at a time.
             rows.x.requires_grad_()
             (-prior.log_likelihood(trainer, rows) / len(rows)).backward()
-            for block in blocks(len(rows), 1024):
+            for block in blocks(len(rows), inputs[0].numel()):
                 if (part := features(inputs[chosen[block]])).requires_grad and rows.x.grad is not None:
                     part.backward(rows.x.grad[block])
         if not optimizer.step(min(step / 3, 1 - (step - 1) / steps)):

@@ -57,7 +57,8 @@ class Novelty(nn.Module):
         """Add landmarks, the farthest first, until these rows are within the radius."""
         parts = (self._whiten(x[rows]) for rows in blocks(len(x), x.shape[1]))
         points = torch.cat([part[self._nearest(part) > self.radius**2] for part in parts])
-        squares, added = self._nearest(points), []
+        squares = self._nearest(points)
+        added: list[Tensor] = []
         while len(points) and len(added) < _MAX_OUTLIERS:
             added.append(points[squares.argmax()][None])
             squares = torch.minimum(squares, (points - added[-1]).square().sum(1))

@@ -79,7 +79,7 @@ def describe(kernel: Kernel) -> str:
 
 def fit_plain(task: Task, family: Family, solver: str | Solver, effort: Effort) -> Checked:
     """Learn on ever more rows, then condition on all of them."""
-    rows = task.rows.with_inputs(task.rows.x.double())
+    rows = task.rows.as_double()
     if solver_name(solver) == "kiss":
         check_columns(rows.x.shape[1])
         family = Family("rbf", family.noise) if family.kernel == "auto" else family

@@ -32,7 +32,7 @@ def seed_from(random_state: Any) -> int:
 def as_rows(x: np.ndarray, device: torch.device) -> Tensor:
     """Encoded inputs as flat rows. Images keep a small dtype."""
     dtype = x.dtype if x.dtype in (np.uint8, np.float32) else np.float64
-    return torch.from_numpy(np.require(x, dtype, "CW")).to(device).flatten(1)
+    return torch.from_numpy(np.require(x, dtype, ["C", "W"])).to(device).flatten(1)
 
 
 class Predictions:
@@ -99,8 +99,8 @@ class Predictions:
         return values
 
     @torch.no_grad()
-    def column_importances(self, X: Any, y: Any) -> dict[str, float] | list[dict[str, float]]:
-        """How much R² falls on these rows when each input column is shuffled. Use rows that were not fitted."""
+    def column_importances(self, X: Any, y: Any) -> Any:
+        """How much R² falls on these rows when each input column is shuffled, as a dict for each target."""
         query = self._query(X)
         if self.encoding_.image_shape is not None:
             raise ValueError("images have no columns to rank")
@@ -126,7 +126,7 @@ class Predictions:
 
     def _query(self, X: Any) -> Query:
         check_is_fitted(self)
-        data = table_or_array(X)
+        data: Any = table_or_array(X)
         # An array of words also becomes a table, and the encoding must still match it by position.
         data = X if isinstance(X, np.ndarray | list | tuple) and not isinstance(data, np.ndarray) else data
         x = as_rows(self.encoding_.transform(data), self._novelty.landmarks.device)

@@ -44,14 +44,14 @@ def with_trend_and_season(task: Task, rows: Rows, make: MakePrior, smooth: Prior
     span, recent = float(time.max() - time.min()), _latest(rows, _SEASON_ROWS)
     spread = float(recent.x[:, 0].max() - recent.x[:, 0].min()) or span
 
-    def build(degree: int, period: float | None) -> Prior:
+    def build(degree: int, period: float | None, nu: float = 1.5) -> Prior:
         variance = float(_detrended(recent, degree).square().mean()) + 1e-8 * task.scale**2
-        kernel: Kernel = Matern(spread / 10, variance / 4, nu=1.5 if period else 2.5)
+        kernel: Kernel = Matern(spread / 10, variance / 4, nu)
         if period:
-            cycle = Periodic(
-                Parameter(period, (0.9 * period, 1.1 * period), step=period**2 / (6 * spread)), 1.0, variance
-            )
-            season = cycle * RBF(2 * spread, Parameter(1.0, fixed=True))
+            length = Parameter(period, (0.9 * period, 1.1 * period), step=period**2 / (6 * spread))
+            # A season that may be spiky, or may fade within a cycle, would fit any irregular bumps.
+            cycle = Periodic(length, Parameter(1.0, (0.25, 30.0)), variance)
+            season = cycle * RBF(Parameter(2 * spread, (2 * period, 1e3 * spread)), Parameter(1.0, fixed=True))
             kernel = kernel + (_growing(season, time) if degree else season)
         prior = make(task, _on_time(_with_trend(kernel, degree, time, task.scale), rows))
         _start_noise(prior, 0.05 * variance)
@@ -63,7 +63,7 @@ def with_trend_and_season(task: Task, rows: Rows, make: MakePrior, smooth: Prior
     cycles = strongest_frequencies(recent.x[:, :1], recent.y, 3, task.start(recent).generator)[0][:, 0]
     periods = [1 / cycle for cycle in cycles.tolist() if cycle * spread >= _LEAST_CYCLES]
     line = build(1, None)
-    baseline = max(learn(line), learn(copy.deepcopy(smooth)))
+    baseline = max(map(learn, (line, build(1, None, nu=0.5), copy.deepcopy(smooth))))
     # A strong harmonic can outshine the season that it belongs to, so the longest period is tried too.
     values = {period: learn(build(1, period)) for period in {*periods[:1], *sorted(periods)[-1:]}}
     if values and max(values.values()) > baseline + _SEASON_EVIDENCE:
@@ -151,7 +151,7 @@ def _best_forecaster(priors: list[Prior], rows: Rows, gain: float) -> int:
     """Which prior best forecasts the sorted rows from several origins, with the earlier ones preferred."""
     if len(priors) == 1:
         return 0
-    errors = []
+    errors: list[float] = []
     for prior in priors:
         cuts = [round(origin * len(rows)) for origin in _ORIGINS]
         residuals = [prior.errors(prior.condition(Exact(), rows[:cut]), rows[cut:])[0] for cut in cuts]

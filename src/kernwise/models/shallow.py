@@ -31,7 +31,7 @@ def screening_loss(task: Task, prior: Prior) -> float:
 
 def judge_shallow(task: Task, prior: Prior, solver: str | Solver, effort: Effort) -> Candidate:
     """Refine a first prior on the training rows, let its noise vary if the residuals ask for it, and judge it."""
-    plain = task.rows.with_inputs(task.rows.x.double())
+    plain = task.rows.as_double()
     prior = refined(prior, plain[task.train], effort.evidence_rows, Family("auto"))
     kernel: Kernel = prior.kernel
     embedding = PlainEmbedding(task.novelty, _roughness(task, prior, plain[task.train]))

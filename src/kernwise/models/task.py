@@ -25,6 +25,9 @@ class Rows:
     def __getitem__(self, index: Tensor | slice) -> "Rows":
         return Rows(self.x[index], self.y[index], self.known[index])
 
+    def as_double(self) -> "Rows":
+        return self.with_inputs(self.x.double())
+
     def with_inputs(self, x: Tensor) -> "Rows":
         return replace(self, x=x)
 

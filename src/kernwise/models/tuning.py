@@ -13,7 +13,10 @@ from kernwise.solvers.search import NeighborIndex
 
 # As in the calibration, no variance is below this share of the mean squared error.
 _FLOOR = 0.02
-_DRIFT = 3.0
+# A few rows must not move the parameters far: neither length-scales apart, nor any from its start.
+_DRIFT, _HOLD = 3.0, 1.0
+# The weight of the log RMSE beside the negative log likelihood.
+_ACCURACY = 4.0
 
 
 def tune(prior: Prior, train: Rows, held: Rows, effort: Effort) -> None:
@@ -33,8 +36,9 @@ def tune(prior: Prior, train: Rows, held: Rows, effort: Effort) -> None:
             squares = (y - mean).square()
             variance = variance.clamp(min=0) + noise + _FLOOR * squares.mean()
             # The likelihood alone would trade accuracy on hard rows for confidence on easy ones.
-            loss = 0.5 * ((squares / variance + variance.log()).mean() + (squares.mean() + 1e-300).log())
-            return -loss - _DRIFT * drift(prior) / len(held)
+            loss = 0.5 * ((squares / variance + variance.log()).mean() + _ACCURACY * (squares.mean() + 1e-300).log())
+            moved = sum(p.mean().square() for p in prior.parameters())
+            return -loss - (_DRIFT * drift(prior) + _HOLD * moved) / len(held)
 
         # A step costs in proportion to the rows, so fewer rows get more steps.
         maximize(objective, prior, round(steps * min(effort.tuning_rows / len(held), 3) ** 0.6), tolerance=1e-4)

@@ -13,7 +13,7 @@ from kernwise.models.candidate import Candidate, novelty_term
 from kernwise.models.effort import Effort
 from kernwise.models.embeddings import Affine, WideEmbedding, pooled
 from kernwise.models.evidence import learn_on_subset
-from kernwise.models.novelty import principal_axes
+from kernwise.models.novelty import Novelty, principal_axes
 from kernwise.models.pretraining import Pretraining, freeze, network_maker
 from kernwise.models.prior import FIRST_FEATURE, MEAN, NOISE, NOVELTY, Prior, learned_noise
 from kernwise.models.solver_choice import SEARCH_ROWS, SOLVERS
@@ -42,9 +42,11 @@ def fit_wide(task: Task, network: str | nn.Module, solver: str | Solver, effort:
     embedding = _embedding(task, pretraining.scaler, members)
     rows = task.rows.with_inputs(run_in_blocks(embedding, task.rows.x))
     features = range(FIRST_FEATURE, FIRST_FEATURE + embedding.feature_map.matrix.shape[1])
+    # Between the two sides of a jump, familiar inputs have features like no training row's.
+    embedding.feature_novelty = Novelty.learn(rows.x[:, features], (len(features),))
     inputs = range(features.stop, rows.x.shape[1])
     chosen = _solver(solver, len(rows), effort)
-    held = rows[task.held][: effort.tuning_rows]
+    held = _without_freaks(rows[task.held][: effort.tuning_rows])
     if isinstance(chosen, Exact | Neighbors):
         prior = _prior(task, held, features, inputs, is_local=True)
         tune(prior, rows[task.train], held, effort)
@@ -63,6 +65,13 @@ def fit_wide(task: Task, network: str | nn.Module, solver: str | Solver, effort:
         choice="a deep kernel" + (f" on {len(members)} networks" if len(members) > 1 else ""),
         optimism=prior.optimism(len(rows) - task.n_train),
     )
+
+
+def _without_freaks(held: Rows) -> Rows:
+    """Leave out rows that each make a quarter of the network's error: they would set the parameters by themselves."""
+    squares, order = (held.y - held.x[:, MEAN]).square().sort()
+    is_usual = (squares <= 0.25 * squares.cumsum(0)) | (torch.arange(len(held), device=order.device) < 0.95 * len(held))
+    return held[order[is_usual]]
 
 
 def _solver(name: str | Solver, rows: int, effort: Effort) -> Solver:
@@ -89,7 +98,7 @@ def _embedding(task: Task, scaler: Scaler, members: list[Predictor]) -> WideEmbe
         directions, squares = principal_axes(slopes, _PROJECTED_INPUTS)
     metric = directions * (squares / squares.sum().clamp(min=1e-300) + 1e-8).sqrt()
     maps = _unit_spread(hidden, axes), _unit_spread(scaled, metric)
-    return WideEmbedding(scaler, members, *maps, task.novelty, task.scale, float(noise.detach().mean()))
+    return WideEmbedding(scaler, members, *maps, task.novelty, None, task.scale, float(noise.detach().mean()))
 
 
 def _unit_spread(rows: Tensor, matrix: Tensor) -> Affine:

@@ -101,9 +101,13 @@ def _loss(residual: Tensor, log_std: Tensor, weights: Tensor, learn_noise: bool)
 
 
 def _clearly_worse(errors: Tensor, best: Tensor) -> bool:
-    """Whether the held-out error rose by more than its standard error. In doubt, longer training is the better bet."""
+    """Whether the held-out error rose beyond chance. In doubt, longer training is the better bet.
+
+    A row or two beside a jump can raise the squared error alone, so the absolute error must have risen too.
+    """
     gaps = errors - best
-    return bool(gaps.mean() > gaps.std(correction=0) / math.sqrt(len(gaps)))
+    is_beyond_chance = gaps.mean() > 1.1 * gaps.std(correction=0) / math.sqrt(len(gaps))
+    return bool(is_beyond_chance and errors.sqrt().mean() > best.sqrt().mean())
 
 
 def _batches(n: int, size: int) -> Iterator[Tensor]:
@@ -115,7 +119,7 @@ def _batches(n: int, size: int) -> Iterator[Tensor]:
 def _optimizer(model: Predictor, dtype: torch.dtype) -> Optimizer:
     """SOAP on the body's matrices, and Adam on the rest."""
     peak = getattr(model.body, "learning_rate", DEFAULT_RATE)
-    embedding = getattr(model.body, "embedding_parameters", list)()
+    embedding: list[Tensor] = getattr(model.body, "embedding_parameters", list)()
     by_shape: dict[torch.Size, list[Tensor]] = {}
     for weight in model.body.parameters():
         if weight.ndim >= 2 and weight.requires_grad:

@@ -1,0 +1,116 @@
+"""Raw tables, and the command line."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+import kernwise as kw
+from benchmarks import regression_peers as peers
+from benchmarks.data import FOLDS, Fold
+from benchmarks.harness import Table, case, timed
+from kernwise.tables import Encoding
+
+# The file, its target, the columns to leave out, how pandas reads it, and the folds.
+PROBLEMS = {
+    "Ames": ("tables/AmesHousing.txt", "SalePrice", [], {"sep": "\t"}, FOLDS),
+    "penguins": ("tables/penguins.csv", "body_mass_g", [], {}, FOLDS),
+    "white wine": ("tables/winequality-white.csv", "quality", [], {"sep": ";"}, FOLDS),
+    "flights": ("large/flights.csv.zip", "arr_delay", ["arr_time"], {}, FOLDS[:1]),
+}
+
+
+def _scores(data: Path, file: str, target: str, drop: list[str], reading: dict, number: int) -> list[float]:
+    import pandas as pd
+
+    table, frame = kw.read_table(data / file), pd.read_csv(data / file, **reading)
+    y = table[target].numbers()
+    in_fold = np.random.default_rng(0).permutation(len(y)) % 10 == number
+    train, test = ~in_fold & ~np.isnan(y), in_fold & ~np.isnan(y)
+    model = kw.DeepKernelRegressor().fit(table.drop([target, *drop])[train], y[train])
+    ours = model.predict_summary(table[test])
+
+    frame = frame.drop(columns=[target, *drop, *model.encoding_.left_out])
+    words = [name for name in frame if not pd.api.types.is_numeric_dtype(frame[name])]
+    frame[words] = frame[words].fillna("missing")
+    fold = Fold(frame[train], y[train], frame[test], y[test])
+    plain, uncertain = (peers.catboost(fold, uncertainty, cat_features=words) for uncertainty in (False, True))
+    scores = [fold.rmse(ours.mean), fold.rmse(plain[0]), fold.nll(ours.mean, ours.std), fold.nll(*uncertain)]
+    return [*scores, 100 * fold.coverage(ours.lower, ours.upper)]
+
+
+@case("tables", "Raw tables against CatBoost")
+def tables(data: Path) -> Table:
+    """Each file as it is published, in ten random folds: means over folds 3 to 7, and fold 3 for flights. Flights
+    predicts `arr_delay` without `arr_time`. CatBoost gets the text columns as categories, and not the ID columns that
+    kernwise leaves out. Its RMSE is its default model's, and its NLL that of `RMSEWithUncertainty`."""
+    rows = [
+        (name, *np.mean([_scores(data, *problem[:4], number) for number in problem[4]], 0).tolist())
+        for name, problem in PROBLEMS.items()
+    ]
+    return Table(("Table", "RMSE", "RMSE, CatBoost", "NLL", "NLL, CatBoost", "95% coverage, %"), rows)
+
+
+def _command(*arguments: object) -> str:
+    command = [sys.executable, "-m", "kernwise", *map(str, arguments)]
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+
+@case("drift", "A sensor that drifts")
+def drift(data: Path) -> Table:
+    """`kernwise fit` on AirQuality up to January 2005, predicting `CO(GT)` from the five sensors, temperature and
+    humidity, then `kernwise evaluate` on the last two months."""
+    header, *lines = (data / "tables" / "AirQualityUCI.csv").read_text().splitlines()
+    cut = next(position for position, line in enumerate(lines) if line.startswith("04/02/2005"))
+    sensors = ",".join([*(name for name in header.split(";") if name.startswith("PT08")), "T", "RH", "AH"])
+    with tempfile.TemporaryDirectory() as folder:
+        early, late, model = (Path(folder) / name for name in ("early.csv", "late.csv", "model"))
+        for path, part in ((early, lines[:cut]), (late, lines[cut:])):
+            path.write_text("\n".join([header, *part]))
+        options = "--target", "CO(GT)", "--features", sensors, "--missing", "-200", "--out", model
+        results = {
+            "Printed by fit, on the latest block": _command("fit", early, *options, "--json"),
+            "The last two months": _command("evaluate", model, late, "--json"),
+        }
+    scores = {name: json.loads(text) for name, text in results.items()}
+    return Table(
+        ("", "RMSE", "NLL", "95% coverage"),
+        [(n, s["rmse"], s["nll"], f"{s['coverage']:.1%}") for n, s in scores.items()],
+    )
+
+
+@case("reading", "Reading tables, and the command line")
+def reading(data: Path) -> list[Table]:
+    """Best of several runs. Commands are timed as whole processes, so they include importing torch."""
+    import pandas as pd
+
+    flights, wine = data / "large" / "flights.csv.zip", data / "tables" / "winequality-white.csv"
+
+    def read_and_encode() -> None:
+        table = kw.read_table(flights)
+        y = table["arr_delay"].numbers()
+        Encoding.learn(table.drop(["arr_delay", "arr_time"])[~np.isnan(y)], y[~np.isnan(y)])
+
+    pairs = {
+        "Read and encode flights, against `pandas.read_csv`": (read_and_encode, lambda: pd.read_csv(flights)),
+        "`kernwise --help`, against importing `rich.console`": (
+            lambda: _command("--help"),
+            lambda: subprocess.run([sys.executable, "-c", "import rich.console"], check=True),
+        ),
+    }
+    times = {name: [timed(run, 5)[0] for run in pair] for name, pair in pairs.items()}
+    with tempfile.TemporaryDirectory() as folder:
+        model = Path(folder) / "model"
+        commands = (
+            ("fit", wine, "--target", "quality", "--out", model),
+            ("predict", model, wine),
+            ("evaluate", model, wine),
+        )
+        seconds = [timed(lambda command=command: _command(*command))[0] for command in commands]
+    return [
+        Table(("", "kernwise, s", "Baseline, s", "Ratio"), [(name, a, b, a / b) for name, (a, b) in times.items()]),
+        Table(("White wine, 4,898 rows", "fit", "predict", "evaluate"), [("Seconds", *seconds)]),
+    ]

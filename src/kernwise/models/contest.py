@@ -1,0 +1,58 @@
+"""The default model's choice between a deep kernel and a plain GP."""
+
+from kernwise.kernels import Matern, Periodic
+from kernwise.models.candidate import Candidate
+from kernwise.models.effort import Effort
+from kernwise.models.embeddings import WideEmbedding
+from kernwise.models.fitted import Checked
+from kernwise.models.plain import Family, first_prior
+from kernwise.models.prior import Prior
+from kernwise.models.shallow import finish_shallow, judge_shallow, screening_loss
+from kernwise.models.task import Task
+from kernwise.models.wide import fit_wide
+from kernwise.solvers import Solver
+
+# With fewer rows than this, the held-out ones could not show that a network helps.
+_NETWORK_ROWS = 64
+# Up to this many rows, a network must win by more than chance.
+_SMALL_ROWS = 2000
+# Beyond that, the plain GP is finished only if its first loss is within this factor of the deep kernel's.
+_PROMISING = 1.15
+# Held-out rows inside a series' range cannot show that a network forgets the season, so it must win by this factor.
+_SEASON_CREDIT = 0.8
+
+
+def better_of_both(task: Task, solver: str | Solver, effort: Effort) -> Checked:
+    """The model with the lower held-out loss, conditioned on all rows."""
+    rows = len(task.rows)
+    if task.is_image and rows >= _NETWORK_ROWS:
+        return fit_wide(task, "auto", solver, effort).finish(task)
+    prior, is_small = None, rows <= _SMALL_ROWS
+    if is_small or task.is_series or not task.rows.y.any():
+        prior = _first(task, Family("auto"))
+        if rows < _NETWORK_ROWS or not task.rows.y.any():
+            return finish_shallow(task, judge_shallow(task, prior, solver, effort), effort)
+    deep = fit_wide(task, "auto", solver, effort)
+    prior = prior or _first(task, _guided_by(deep))
+    has_season = any(isinstance(part, Periodic) for part in prior.modules())
+    if not (is_small or has_season) and screening_loss(task, prior) > _PROMISING * deep.losses.mean():
+        return deep.finish(task)
+    shallow = judge_shallow(task, prior, solver, effort)
+    gains = shallow.losses * (_SEASON_CREDIT if has_season else 1) - deep.losses
+    if gains.mean() > is_small * gains.std() / len(gains) ** 0.5:
+        return deep.finish(task)
+    return finish_shallow(task, shallow, effort)
+
+
+def _first(task: Task, family: Family) -> Prior:
+    task.progress.stage("Fitting a plain GP to compare")
+    return first_prior(task, task.rows[task.train].as_double(), family)
+
+
+def _guided_by(deep: Candidate) -> Family:
+    """A Matérn that starts from the columns that the network uses. Among many, a few hundred rows would miss them."""
+    assert isinstance(deep.embedding, WideEmbedding)
+    metric = deep.embedding.input_map.matrix
+    if metric.ndim > 1:
+        return Family("auto")
+    return Family(Matern(1.5 * deep.embedding.scaler.scale / metric.clamp(min=0.01 * float(metric.max()))))
