@@ -71,6 +71,28 @@ def test_independent_series_are_rarely_joined():
     assert len(kw.discover(series, max_depth=0, serial=False).edges) > 0.5 * 190
 
 
+def test_a_table_in_blocks_or_with_a_trend_keeps_its_edges():
+    rng = np.random.default_rng(0)
+    site = np.repeat([0, 1, 2, 0], 100)
+    weather = signal.lfilter([1], [1, -0.5], rng.normal(size=400))
+    depth, heat = site + rng.normal(size=400) / 2, weather + np.arange(400) / 100
+    table = pd.DataFrame({"site": np.array(list("abc"))[site], "depth": depth, "heat": heat, "day": range(400)})
+    found = kw.discover(table, max_depth=0)
+    assert "serial" in found.notes[-1]
+    assert found["site", "depth"].pvalue < 1e-6
+    assert found["day", "heat"].edge
+
+
+def test_tables_of_few_distinct_rows_and_many_gaps_give_a_graph():
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        level = rng.integers(4, size=3000 if seed else 25)
+        noisy = [np.where(rng.random(len(level)) < share, 3 - level, level) for share in (0, 0.002, 0.1)]
+        table = pd.DataFrame({"a": noisy[0].astype(str), "b": noisy[1], "c": noisy[2], "d": level > 0, "e": level**2})
+        found = kw.discover(table.assign(c=table.c.mask(rng.random(len(level)) < 0.1)), categorical="a", max_depth=2)
+        assert all(0 < pair.pvalue <= 1 for pair in found.pairs if pair.n_rows)
+
+
 def test_a_forbidden_edge_invents_no_collider(chain):
     found = kw.discover(chain, forbidden_edges=[("X", "Z")])
     assert (found.directed, found.undirected, found.conflicts) == (set(), {("X", "Y"), ("Y", "Z")}, ())

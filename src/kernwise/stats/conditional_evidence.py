@@ -8,8 +8,9 @@ from scipy.linalg.lapack import dpotrf, dtrtri
 from kernwise.bases import blocks
 from kernwise.errors import FitError
 
-# Sums are taken from float32 products, whose rounding this share of the diagonal outweighs.
-_ROUNDING = 3e-6
+# Sums are taken from float32 products, whose rounding the first of these shares of the diagonal outweighs. Where many
+# rows are equal their rounding adds up, and it takes more.
+_ROUNDING = (3e-6, 1e-4, 1e-2)
 
 
 def cross(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -30,12 +31,13 @@ class Ridge:
 
 def solve_ridge(gram: np.ndarray, moment: np.ndarray, penalty: np.ndarray) -> Ridge:
     """w = M⁻¹Φᵀy with M = ΦᵀΦ + diag(penalty)."""
-    penalty = penalty + _ROUNDING * gram.diagonal()
-    factor, failed = dpotrf((gram + np.diag(penalty)).T, lower=True, overwrite_a=True)
-    if failed:
-        raise FitError("the kernel matrix of the conditioning variables is not positive definite")
-    root = dtrtri(factor, lower=True, overwrite_c=True)[0]
-    return Ridge(root.T @ (root @ moment), 1 - penalty * np.einsum("ij,ij->j", root, root))
+    for share in _ROUNDING:
+        ridge = penalty + share * gram.diagonal()
+        factor, failed = dpotrf((gram + np.diag(ridge)).T, lower=True, overwrite_a=True)
+        if not failed:
+            root = dtrtri(factor, lower=True, overwrite_c=True)[0]
+            return Ridge(root.T @ (root @ moment), 1 - ridge * np.einsum("ij,ij->j", root, root))
+    raise FitError("the kernel matrix of the conditioning variables is not positive definite")
 
 
 def raise_evidence(

@@ -6,11 +6,13 @@ import numpy as np
 from scipy import fft
 
 from kernwise.bases import blocks
+from kernwise.stats.conditional_evidence import cross
 from kernwise.stats.conditional_regression import Residuals
 from kernwise.stats.conditional_tail import log_tail
 
 # The weight of a product that is multiplied by a function of z, beside the plain product's.
 _SWITCHED = 0.2
+_OWN_MEMORY = 3
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,25 @@ def compare(x: Residuals, y: Residuals, switches: np.ndarray, lag: int) -> Outco
 
 
 def _serial_inflation(x: np.ndarray, y: np.ndarray, lag: int) -> np.ndarray:
-    """Bartlett's 1 + 2 Σₜ ρ_x(t) ρ_y(t): how much autocorrelation widens the sum of each product."""
-    size, reach = fft.next_fast_len(2 * len(x), real=True), min(2 * lag, len(x) // 4)
-    first, second = (fft.irfft(np.abs(fft.rfft(v.T, size)) ** 2, size)[:, : reach + 1] for v in (x, y))
-    return (2 * (first / first[:, :1]) @ (second / second[:, :1]).T - 1).clip(1)
+    """Bartlett's 1 + 2 Σₜ ρ_x(t) ρ_y(t): how much autocorrelation widens the sum of each product.
+
+    In a table that is grouped or ordered by x, y is autocorrelated only because it depends on x. So the sum is capped
+    at a multiple of what is left once each side is regressed on the other, which by itself would be too little.
+    """
+    reach = min(2 * lag, len(x) // 4)
+    whole = _autocorrelation(x, reach) @ _autocorrelation(y, reach).T
+    if whole.max() > 0.1:
+        own = (
+            _autocorrelation(a - b @ np.linalg.lstsq(cross(b, b), cross(b, a))[0], reach) for a, b in ((x, y), (y, x))
+        )
+        # A regression pushes the far lags below 0, so each series counts only until it has faded.
+        first, second = (series * np.minimum.accumulate(series > 0, axis=1) for series in own)
+        whole = np.minimum(whole, _OWN_MEMORY * first @ second.T)
+    return 1 + 2 * whole.clip(0)
+
+
+def _autocorrelation(series: np.ndarray, reach: int) -> np.ndarray:
+    """(k, reach) values, from lag 1, of (n, k) series with mean 0."""
+    size = fft.next_fast_len(len(series) + reach, real=True)
+    sums = fft.irfft(np.abs(fft.rfft(series.T, size)) ** 2, size)
+    return sums[:, 1 : reach + 1] / (sums[:, :1] + 1e-6)

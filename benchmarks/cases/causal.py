@@ -1,0 +1,198 @@
+"""The conditional test and causal discovery, beside causal-learn."""
+
+import csv
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+
+import kernwise as kw
+from benchmarks.causal_peers import peer_graph, peer_pvalue
+from benchmarks.causal_problems import (
+    Edges,
+    additive,
+    additive_noise_dag,
+    confounded,
+    equivalence_class,
+    hamming_distance,
+    interacting,
+    sign_flip,
+)
+from benchmarks.harness import Table, case, in_fresh_process, resident, timed
+
+PEERS = ("kci", "rcit")
+# KCI takes minutes for one graph, so it sees only the first few.
+KCI_GRAPHS = {10: 3, 20: 1}
+GRAPHS = {10: 12, 20: 4}
+
+
+def _pvalue(method: str, x: np.ndarray, y: np.ndarray, z: np.ndarray) -> float:
+    return peer_pvalue(method, x, y, z) if method in PEERS else kw.independence_test(x, y, z, bandwidth=method).pvalue
+
+
+@cache
+def _pvalues(method: str, problem: Callable, n: int, d: int, runs: int, *more: float) -> np.ndarray:
+    return np.array([_pvalue(method, *problem(np.random.default_rng([1, run]), n, d, *more)) for run in range(runs)])
+
+
+def _rate(pvalues: np.ndarray, level: float = 0.05) -> str:
+    return f"{np.mean(pvalues <= level):.1%} of {len(pvalues)}"
+
+
+@case("conditional", "The conditional test: false alarms and power")
+def conditional(_: Path) -> list[Table]:
+    """z is standard normal, x = f(s + e₁/2) and y = g(s + e₂/2), with f and g drawn in each run from t, t², t³, tanh t
+    and exp(−|t|). In the confounded null s = Σz/√d, in the additive one s = Σfⱼ(zⱼ)/√d, and in the interacting one s is
+    a draw from a GP on all of z. The level is 0.05. KCI and RCIT are causal-learn's, with their defaults; KCI is too
+    slow to repeat at 4,000 rows.
+
+    For power, noise with a standard deviation of 0.25 is added to s for x and y alike, and each test is held to a true
+    5% level: its threshold is the 5% quantile of its own p-values on the matching null.
+    """
+    nulls = [(confounded, 1, 500), (confounded, 2, 500), (confounded, 5, 500), (additive, 5, 500), (interacting, 5, 60)]
+    level = []
+    for problem, d, runs in nulls:
+        for n in (400, 4000):
+            ours = _rate(_pvalues("auto", problem, n, d, runs))
+            few = min(runs, 200 if n == 400 else 60)
+            others = [
+                _rate(_pvalues(m, problem, n, d, few)) if n == 400 or m != "kci" else None for m in ("median", *PEERS)
+            ]
+            level.append([problem.__name__, d, n, ours, *others])
+
+    power = []
+    for problem, d in ((confounded, 1), (confounded, 5), (additive, 5)):
+        row: list = [f"{problem.__name__}, shared noise", d]
+        for method in ("auto", *PEERS):
+            threshold = np.quantile(_pvalues(method, problem, 400, d, 500 if method == "auto" else 200), 0.05)
+            row.append(_rate(_pvalues(method, problem, 400, d, 150, 0.25), threshold))
+        power.append(row)
+    power.append(
+        [
+            "y = x·sign(z₁) + noise, at a nominal 5%",
+            2,
+            *(_rate(_pvalues(m, sign_flip, 400, 2, 40)) for m in ("auto", *PEERS)),
+        ]
+    )
+    return [
+        Table(["Null", "Given", "Rows", "kernwise", 'kernwise, `"median"`', "KCI", "RCIT"], level),
+        Table(["Power at 400 rows", "Given", "kernwise", "KCI", "RCIT"], power),
+    ]
+
+
+@case("conditional-speed", "The conditional test: speed")
+def conditional_speed(_: Path) -> list[Table]:
+    """One test on the confounded null, with the learning of its kernels included. KCI is timed once, and the others
+    show the best of three calls.
+    """
+    beside, growth = [], []
+    for d in (1, 5):
+        draw = {n: confounded(np.random.default_rng([1, d]), n, d) for n in (2000, 10_000, 100_000)}
+        ours, kci, rcit = (timed(partial(_pvalue, m, *draw[2000]), 1 if m == "kci" else 3)[0] for m in ("auto", *PEERS))
+        beside.append([d, ours, kci, rcit, f"{kci / ours:.0f}×", f"{rcit / ours:.2g}×"])
+        small, large = (timed(partial(_pvalue, "auto", *draw[n]), 3)[0] for n in (10_000, 100_000))
+        growth.append([d, small, large, f"{large / small:.1f}×"])
+    return [
+        Table(
+            ["Given, at 2,000 rows", "kernwise, s", "KCI, s", "RCIT, s", "KCI / kernwise", "RCIT / kernwise"], beside
+        ),
+        Table(["Given", "10,000 rows, s", "100,000 rows, s", "Growth"], growth),
+    ]
+
+
+def _discover(data: np.ndarray, **options: object) -> Edges:
+    graph = kw.discover(data, progress=False, **options)
+    return {(graph.names.index(a), graph.names.index(b)) for a, b in graph.to_networkx().edges}
+
+
+def _dag(d: int, run: int, n: int = 1000) -> tuple:
+    return additive_noise_dag(np.random.default_rng([1, d, run]), n, d)
+
+
+@case("discover", "Causal discovery: accuracy on random graphs")
+def discover(_: Path) -> list[Table]:
+    """Random DAGs with as many edges as variables, and 1,000 rows. Each variable is a sum of random smooth functions
+    of its parents, with Gaussian noise. The figures are mean structural Hamming distances: the pairs whose edge is
+    missing, extra or directed otherwise. The peers are causal-learn's stable PC at level 0.05, and "max-p" is its
+    other rule for colliders. KCI takes minutes a graph, so it ran on the first few only.
+    """
+    classes, dags = [], []
+    for d, count in GRAPHS.items():
+        scores, against_dag = [], []
+        for data, dag in (_dag(d, run) for run in range(count)):
+            found = [_discover(data), peer_graph("rcit", data), peer_graph("rcit", data, max_p=True)]
+            found += [peer_graph("kci", data)] if len(scores) < KCI_GRAPHS[d] else []
+            scores.append([hamming_distance(edges, equivalence_class(dag)) for edges in found])
+            truth, noise = set(dag.edges), _discover(data, additive_noise=True)
+            added = {(b, a) for a, b in found[0] - noise}
+            against_dag.append(
+                [*(hamming_distance(e, truth) for e in (found[0], noise)), len(added), len(added & truth)]
+            )
+        classes.append([d, count, *np.mean([row[:3] for row in scores], axis=0), None])
+        classes.append([d, KCI_GRAPHS[d], *np.mean(scores[: KCI_GRAPHS[d]], axis=0)])
+        dags.append([d, count, *np.mean(against_dag, axis=0)[:2], *np.sum(against_dag, axis=0)[2:].tolist()])
+    return [
+        Table(
+            ["Variables", "Graphs", "kernwise", "RCIT", "RCIT, max-p", "KCI"],
+            classes,
+            "Against the true equivalence class.",
+        ),
+        Table(
+            ["Variables", "Graphs", "Default", "With additive noise", "Arrows added", "Of them right"],
+            dags,
+            "Against the true DAG.",
+        ),
+    ]
+
+
+@case("discover-speed", "Causal discovery: speed")
+def discover_speed(_: Path) -> Table:
+    """The first random graph with 10 variables and 1,000 rows, timed once."""
+    data = _dag(10, 0)[0]
+    _discover(data[:50, :2])
+    ours = timed(partial(_discover, data))[0]
+    peers = {test: timed(partial(peer_graph, test, data))[0] for test in PEERS[::-1]}
+    rows = [[f"PC with {test.upper()}", seconds, f"{seconds / ours:.3g}×"] for test, seconds in peers.items()]
+    return Table(["Method", "Seconds", "Against kernwise"], [["kernwise", ours, None], *rows])
+
+
+def _large() -> list:
+    data, dag = _dag(30, 0, 20_000)
+    seconds, found = timed(partial(_discover, data))
+    return [30, 20_000, seconds, resident(), hamming_distance(found, equivalence_class(dag))]
+
+
+@case("discover-large", "Causal discovery: a large table")
+def discover_large(_: Path) -> Table:
+    """A random graph with 30 edges. The memory is the whole process's peak, with its libraries and the data."""
+    return Table(["Variables", "Rows", "Seconds", "Memory, GB", "Hamming distance"], [in_fresh_process(_large)])
+
+
+@case("sachs", "Causal discovery: protein signalling")
+def sachs(data: Path) -> Table:
+    """The 853 observational cells of Sachs et al. (2005), against the accepted graph of 17 edges. An arrow is right if
+    that graph has it, in that direction. The peers are causal-learn's stable PC at level 0.05.
+    """
+    with open(data / "causal" / "sachs_observational.csv", newline="") as file:
+        names, *cells = csv.reader(file)
+    with open(data / "causal" / "sachs_graph_17.csv", newline="") as file:
+        truth = {(names.index(row["Cause"]), names.index(row["Effect"])) for row in csv.DictReader(file)}
+    values = {"raw": np.array(cells, float), "log": np.log(np.array(cells, float))}
+    _discover(values["raw"][:50, :2])
+    peer_graph("rcit", values["raw"][:50, :2])
+    methods = {"kernwise": _discover, "kernwise, additive noise": partial(_discover, additive_noise=True)}
+    methods |= {f"PC with {test.upper()}": partial(peer_graph, test) for test in PEERS}
+    rows, skeletons = [], {}
+    for name, method in methods.items():
+        for scale in values:
+            seconds, found = timed(partial(method, values[scale]))
+            skeletons[name, scale] = edges = set(map(frozenset, found))
+            hits, arrows = len(edges & set(map(frozenset, truth))), {(a, b) for a, b in found if (b, a) not in found}
+            score = 2 * hits / (len(edges) + len(truth))
+            rows.append(
+                [name, scale, f"{hits} of {len(edges)}", score, f"{len(arrows & truth)} of {len(arrows)}", seconds]
+            )
+    stable = [name for name in methods if skeletons[name, "raw"] == skeletons[name, "log"]]
+    header = ["Method", "Values", "Edges right", "Skeleton F1", "Arrows right", "Seconds"]
+    return Table(header, rows, f"The same skeleton on raw and log values: {'; '.join(stable)}.")
