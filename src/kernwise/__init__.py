@@ -7,12 +7,20 @@ if TYPE_CHECKING:
     from kernwise import kernels as kernels
     from kernwise import plots as plots
     from kernwise import solvers as solvers
+    from kernwise.causal import discover as discover
     from kernwise.errors import FitError as FitError
     from kernwise.errors import ModelFileError as ModelFileError
     from kernwise.loading import load as load
     from kernwise.models import DeepKernelRegressor as DeepKernelRegressor
     from kernwise.models import GPRegressor as GPRegressor
     from kernwise.models import KernelRidge as KernelRidge
+    from kernwise.stats import MeanEmbedding as MeanEmbedding
+    from kernwise.stats import PointwiseHSIC as PointwiseHSIC
+    from kernwise.stats import hsic as hsic
+    from kernwise.stats import independence_test as independence_test
+    from kernwise.stats import mmd_squared as mmd_squared
+    from kernwise.stats import two_sample_test as two_sample_test
+    from kernwise.stats import witness as witness
     from kernwise.tables import read_table as read_table
 
 # Names resolve on first use, so that the command line starts without importing torch.
@@ -22,11 +30,19 @@ _HOMES = {
     "GPRegressor": "models",
     "KernelRidge": "models",
     "ModelFileError": "errors",
+    "discover": "causal",
     "kernels": "kernels",
     "load": "loading",
     "plots": "plots",
     "solvers": "solvers",
     "read_table": "tables",
+    "MeanEmbedding": "stats",
+    "PointwiseHSIC": "stats",
+    "hsic": "stats",
+    "independence_test": "stats",
+    "mmd_squared": "stats",
+    "two_sample_test": "stats",
+    "witness": "stats",
 }
 __all__ = list(_HOMES)
 

@@ -1,5 +1,7 @@
 """Whether rows depend on the rows before them, beyond what sorting the table explains."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy import fft
 from scipy.special import ndtri
@@ -12,6 +14,7 @@ _MIN_ROWS = 20
 _FALSE_ALARMS = 0.004
 _FADED = 0.1
 _NEARBY = 8
+_RUN_MEMORIES = 4
 SERIAL_NOTE = "The rows depend on their neighbours, so the null keeps their order; serial=False overrules this."
 
 
@@ -24,23 +27,24 @@ def memory(variables: list[Variable]) -> int:
     return 0
 
 
-def are_series(x: list[Variable], y: list[Variable]) -> bool:
-    """Whether both sides are autocorrelated, and not merely sorted. If either is not, permuting is valid."""
-    return bool(memory(x) and memory(y) and memory(x + y))
+def paired_run(x: list[Variable], y: list[Variable], others: Sequence[Variable] = ()) -> int:
+    """How many neighbouring rows a null of independence must keep together: from 1, up to all for two series.
 
-
-def merely_sorted(x: list[Variable], y: list[Variable], others: list[Variable]) -> bool:
-    """Whether it is the table's being sorted by ``others`` of its columns that makes x and y look like series."""
-    explained = False
-    for rows in _views(len(x[0].values)):
-        starts, _ = _groups([variable[rows] for variable in others])
-        explained |= starts.sum() > 1
+    Permuting is valid if either side's rows are independent. If the table is sorted, by one of these columns or of
+    the ``others``, only what remains within its groups counts.
+    """
+    n, run, is_sorted = len(x[0].values), 1, False
+    if not (memory(x) and memory(y)):
+        return 1
+    for rows in _views(n):
+        starts, _ = _groups([variable[rows] for variable in (*x, *y, *others)])
+        is_sorted |= bool(starts.sum() > 1)
         # A running total is in order too. Over a few rows a true sort key explains nothing, but a series persists.
-        if _is_fine(starts):
-            starts = np.arange(len(starts)) % _NEARBY == 0
-        if all(_longest_lag([variable[rows] for variable in side], starts, len(side)) for side in (x, y)):
-            return False
-    return bool(explained)
+        nearby = np.arange(len(starts)) % _NEARBY == 0 if _is_fine(starts) else starts
+        lag = min(_longest_lag([variable[rows] for variable in side], nearby, len(side)) for side in (x, y))
+        # Short groups hide a long memory.
+        run = max(run, _RUN_MEMORIES * lag * rows.step if _NEARBY * lag * starts.sum() <= len(starts) else n)
+    return run if is_sorted else n
 
 
 def _views(n: int) -> list[slice]:
@@ -97,6 +101,10 @@ def _lag(variable: Variable, starts: np.ndarray, threshold: float) -> int:
     """The lag by which the autocorrelations of the ranks and of their spread fade; 0 if they are within chance."""
     values = np.nan_to_num(variable.values, nan=-1 if variable.levels else np.finfo(float).min)
     _, level, counts = np.unique(values, return_inverse=True, return_counts=True)
+    if variable.levels is not None:
+        # Levels are numbered as they first appear, which would look like a trend.
+        order = np.random.default_rng(0).permutation(len(counts))
+        level, counts = np.argsort(order)[level], counts[order]
     ranks = ((np.cumsum(counts) - counts / 2) / len(values) - 0.5)[level]
     group, lag = np.cumsum(starts) - 1, 0
     for series in (ranks, np.abs(ranks)):
@@ -105,5 +113,5 @@ def _lag(variable: Variable, starts: np.ndarray, threshold: float) -> int:
         # Taking off g group means gives independent rows a correlation of about −g/n.
         if total > 1e-12 and abs(series[1:] @ series[:-1] / total + (group[-1] + 1) / len(series)) > threshold:
             correlation = fft.irfft(np.abs(fft.rfft(series, 2 * len(series))) ** 2) / total
-            lag = max(lag, int(np.argmax(np.abs(correlation) < _FADED)))
+            lag = max(lag, int(np.argmax(correlation < _FADED)))
     return lag

@@ -154,9 +154,10 @@ def _test_columns(pooled: Pooled, bins: Bins) -> tuple[tuple[ColumnEffect, ...],
 
 
 def _effect_size(pooled: Pooled, bins: Bins) -> float:
-    """√(MMD² / 2), at most the total variation distance. Its scales and bandwidth come from the reference alone."""
+    """√(MMD² / 2), at most the total variation distance. Its scales and bandwidths come from the reference alone."""
     rng, reference = np.random.default_rng(0), pooled.rows[: pooled.m]
     space = Space.of(pooled.space.encoding, reference)
-    family = Gaussians(space, [median_bandwidth(space, some_rows(reference, 1000, rng)) / 2])
+    median = median_bandwidth(space, some_rows(reference, 1000, rng))
+    family = Gaussians(space, [median / 8, median / 2])
     observed = replace(bins, labels=bins.labels[:1])
-    return math.sqrt(min(max(resampled_mmd(family, pooled.rows, observed, rng)[0, 0] / 2, 0), 1))
+    return math.sqrt(min(max(resampled_mmd(family, pooled.rows, observed, rng).max() / 2, 0), 1))

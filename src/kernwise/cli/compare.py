@@ -1,0 +1,105 @@
+"""kernwise compare"""
+
+import contextlib
+import io
+import sys
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from kernwise.cli.options import COLUMNS, READING, Columns, Data, Json, Reading, ReportFile, source_name
+from kernwise.cli.output import check_outputs, note, show, show_json, show_table
+from kernwise.cli.testing import TESTING, Testing, as_json, notes_of, with_categories
+
+if TYPE_CHECKING:
+    from kernwise.tables import Table
+
+DRIFTED = 3
+
+
+def compare(
+    reference: Data,
+    other: Data,
+    /,
+    *,
+    fail_above: float | None = None,
+    quiet: Annotated[bool, Parameter(show_default=False)] = False,
+    json: Json = False,
+    report: ReportFile = None,
+    testing: Testing = TESTING,
+    columns: Columns = COLUMNS,
+    reading: Reading = READING,
+) -> None:
+    """Test whether two tables differ, and say where.
+
+    Parameters
+    ----------
+    fail_above
+        Exit with status 3 if the tables differ (p at most 0.05) by more than this effect size, from 0 to 1.
+    quiet
+        Print no notes, and the verdict only if --fail-above is exceeded.
+    """
+    if fail_above is not None and not 0 <= fail_above < 1:
+        raise ValueError(f"--fail-above is an effect size from 0 up to 1, such as 0.1, and not {fail_above:g}")
+    if reference == other == "-":
+        raise ValueError("only one of the tables can come from standard input")
+    check_outputs([report], [reference, other])
+
+    from kernwise.cli.examples import read_inputs
+    from kernwise.tables import Table
+
+    with contextlib.redirect_stderr(io.StringIO()) if quiet else contextlib.nullcontext():
+        x, y = read_inputs(reference, reading), read_inputs(other, reading)
+        left_out: dict[str, str] = {}
+        if isinstance(x, Table) and isinstance(y, Table):
+            x, y, left_out = _choose_columns(x, y, columns)
+        notes = [f"Left out {name} ({reason}); --features keeps it." for name, reason in left_out.items()]
+        for line in notes:
+            note(line)
+
+    from kernwise.report.stats import columns_table, comparison_report, difference_verdict, method_line
+    from kernwise.stats import two_sample_test
+    from kernwise.stats.result import LEVEL
+    from kernwise.stats.samples import as_sample
+
+    names = [source_name(reference), source_name(other)]
+    names = names if names[0] != names[1] else [f"the first {names[0]}", f"the second {names[1]}"]
+    result = two_sample_test(as_sample(x, names[0]), as_sample(y, names[1]), **testing.arguments())
+    failed = fail_above is not None and result.pvalue <= LEVEL and result.effect_size > fail_above
+    verdict = difference_verdict(result, names)
+    if report is not None:
+        comparison_report(result, x, y, names, notes).write(report)
+    if json:
+        show_json(as_json(result, verdict) | {"left_out": left_out, "failed": failed})
+    elif failed or not quiet:
+        show(verdict)
+        if changed := sum(column.pvalue <= LEVEL for column in result.columns):
+            show()
+            show_table(columns_table(result, min(changed, 20)))
+    for line in [] if quiet else [method_line(result), *notes_of(result)]:
+        note(line)
+    if failed:
+        sys.exit(DRIFTED)
+
+
+def _choose_columns(x: "Table", y: "Table", columns: Columns) -> tuple["Table", "Table", dict[str, str]]:
+    """Return the columns to compare, and why each of those that nobody asked to drop is left out."""
+    from kernwise.stats.drift import trivial_difference
+    from kernwise.tables import Table
+
+    if x.shape[1] == y.shape[1] == 1:
+        y = Table([replace(y.columns[0], name=x.names[0])])
+    if columns.features:
+        x, y = (side[side.resolve(columns.features)] for side in (x, y))
+    # A column to drop may be in one file only.
+    dropped = Table([*x.columns, *(column for column in y.columns if column.name not in x)]).resolve(columns.drop)
+    x, y = (side.drop([name for name in dropped if name in side]) for side in (x, y))
+    x, y = (with_categories(side, columns.categorical) for side in (x, y))
+    if columns.features or x.shape[1] == 1:
+        return x, y, {}
+    reasons = {name: trivial_difference(x[name], y[name]) for name in x.names if name in y}
+    left_out = {name: reason for name, reason in reasons.items() if reason}
+    if len(left_out) == x.shape[1]:
+        raise ValueError("every column is an ID or tells the time; name those to compare in --features")
+    return x.drop(list(left_out)), y.drop(list(left_out)), left_out

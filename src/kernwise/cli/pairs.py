@@ -1,0 +1,114 @@
+"""kernwise pairs"""
+
+import re
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from cyclopts import Parameter
+
+from kernwise.cli.options import READING, Json, Names, Reading, ReportFile, source_name
+from kernwise.cli.output import check_outputs, note, show_json
+
+if TYPE_CHECKING:
+    from kernwise.stats.features import Side
+
+File = Annotated[str, Parameter(allow_leading_hyphen=True)]
+_TABLES = {".csv", ".tsv", ".parquet", ".xlsx", ".xls", ".npy"}
+
+
+def pairs(
+    first: File,
+    second: File | None = None,
+    /,
+    *,
+    x: Names = None,
+    y: Names = None,
+    kernel: Literal["auto", "gaussian", "linear", "cosine", "whitened"] = "auto",
+    encoder: str | None = None,
+    rank: int = 200,
+    seed: int = 0,
+    json: Json = False,
+    report: ReportFile = None,
+    reading: Reading = READING,
+) -> None:
+    """Score how well each pair of lines or rows belongs together, one score a line.
+
+    Parameters
+    ----------
+    first
+        A text file with one item a line, or a table (.csv, .tsv, .parquet, .xlsx, .npy).
+    second
+        The other half of each pair. Leave it out if the first table holds both, and pass --x and --y.
+    x
+        The columns of the first half.
+    y
+        The columns of the second half.
+    kernel
+        auto takes whitened for text and wide tables, and gaussian otherwise.
+    encoder
+        A sentence-transformers model to embed text. By default no download is needed.
+    rank
+        The most features of each side.
+    seed
+        The seed of every random choice.
+    """
+    if second is None and not (x and y):
+        raise ValueError("give two files, or one table with --x and --y")
+    check_outputs([report], [first, second])
+    if second is None:
+        table = reading.read(first)
+        sides: list[Side] = [table[table.resolve(names)] for names in (x, y)]
+        names = [", ".join(table.resolve(names)) for names in (x, y)]
+    else:
+        sides, names = [_read(first, x, reading), _read(second, y, reading)], [source_name(first), source_name(second)]
+    if len(sides[0]) != len(sides[1]):
+        counts = (f"{name} has {len(side):,}" for name, side in zip(names, sides, strict=True))
+        raise ValueError(f"the lines or rows must pair up one by one, but {' and '.join(counts)}")
+
+    from kernwise.report.stats import ScoredPairs
+    from kernwise.stats import PointwiseHSIC
+
+    model = PointwiseHSIC(kernel, rank=rank, encoder=encoder, random_state=seed)
+    scored = ScoredPairs.of(model, *sides)
+    if report is not None:
+        scored.report(names).write(report)
+    if json:
+        summary = {"verdict": scored.verdict(), "n_pairs": model.n_pairs_, "hsic": model.hsic_}
+        summary |= {"mismatched": scored.mismatched, "threshold": scored.threshold}
+        show_json(summary | {"scores": scored.scores.tolist()})
+    else:
+        sys.stdout.writelines(f"{score:.6g}\n" for score in scored.scores.tolist())
+        note(scored.verdict())
+
+
+def _read(path: str, columns: Names, reading: Reading) -> "Side":
+    from kernwise.cli.examples import read_inputs
+    from kernwise.tables import Table
+
+    if not columns and not _TABLES.intersection(suffix.lower() for suffix in Path(path).suffixes):
+        lines = _read_lines(path, reading.encoding)
+        if path == "-" or not all(re.fullmatch(r"[-+\d.,;eE\s]+", line) for line in lines[:100]):
+            return lines
+    table = read_inputs(path, reading)
+    if not isinstance(table, Table):
+        return table
+    # A row number that both files have would match every pair, right or wrong.
+    return table[table.resolve(columns) or [name for name, kind in table.kinds.items() if kind != "id"] or table.names]
+
+
+def _read_lines(path: str, encoding: str | None) -> list[str]:
+    """Return every line up to the last that is not empty. Only line feeds and returns end one."""
+    import charset_normalizer
+
+    from kernwise.tables.limits import check_file_size
+
+    if path != "-":
+        check_file_size(Path(path).stat().st_size)
+    data = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
+    candidates = [encoding] if encoding else ["utf_8", "utf_16", "utf_32", "cp1252"]
+    text = charset_normalizer.from_bytes(data, steps=1, chunk_size=1, cp_isolation=candidates).best()
+    if text is None or "\0" in str(text):
+        known = encoding or "Unicode or Windows-1252"
+        raise ValueError(f"{source_name(path)} is not plain text in {known}. --encoding names another code page")
+    return re.split(r"\r?\n" if "\n" in str(text) else r"\r", str(text).rstrip("\r\n"))

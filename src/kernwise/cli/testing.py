@@ -1,0 +1,50 @@
+"""What compare and depend share."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+from kernwise.cli.options import Names
+
+if TYPE_CHECKING:
+    from kernwise.stats import Result
+    from kernwise.tables import Table
+
+
+@Parameter(name="*", group="The test")
+@dataclass(frozen=True, kw_only=True)
+class Testing:
+    bandwidth: Literal["auto", "bayes", "median"] | float = "auto"
+    """auto fuses several kernels; bayes, median or a number selects one."""
+    kernel: Literal["deep"] | None = None
+    """Train a deep kernel on half of the rows, for images and wide tables."""
+    resamples: int = 999
+    """The p-value is at least 1 / (resamples + 1)."""
+    serial: Annotated[bool | None, Parameter(negative="--no-serial")] = None
+    """Whether rows depend on their neighbours, as in a time series, if that is misjudged."""
+    seed: int = 0
+    """The seed of every random choice."""
+
+    def arguments(self) -> dict[str, Any]:
+        chosen = {"bandwidth": self.bandwidth, "kernel": self.kernel, "serial": self.serial}
+        return chosen | {"n_resamples": self.resamples, "rng": self.seed}
+
+
+TESTING = Testing()
+
+
+def with_categories(table: "Table", names: Names) -> "Table":
+    """Return the table with these columns read as categories."""
+    from kernwise.tables import Table
+
+    declared = table.resolve(names)
+    return Table([replace(c.as_text, is_category=True) if c.name in declared else c for c in table.columns])
+
+
+def notes_of(result: "Result") -> list[str]:
+    return [line.replace("serial=False", "--no-serial") for line in result.notes]
+
+
+def as_json(result: "Result", verdict: str) -> dict[str, Any]:
+    return {"verdict": verdict} | asdict(result) | {"at_floor": result.at_floor, "notes": notes_of(result)}

@@ -1,0 +1,130 @@
+"""The independence test."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from kernwise.kernels import Kernel
+from kernwise.stats.conditional import conditional_test, is_constant
+from kernwise.stats.deep import DEEP, dependent_features, is_deep
+from kernwise.stats.families import Family, choose_family, for_each_side
+from kernwise.stats.fusion import evidence, fuse, pvalue
+from kernwise.stats.result import Result, check_resamples
+from kernwise.stats.samples import Sample, as_sample, check_paired, paired_samples
+from kernwise.stats.serial import SERIAL_NOTE, paired_run
+from kernwise.stats.shifts import MAX_QUADRATIC_ROWS, shifted_hsic
+from kernwise.stats.space import Space
+from kernwise.stats.variables import Variable, variables
+
+# A product of two narrow kernels sees few pairs of rows, so the bandwidths start higher than for two samples.
+_QUANTILE = 0.12
+
+
+def independence_test(
+    x: Any,
+    y: Any,
+    given: Any = None,
+    bandwidth: str | float | tuple[str | float, str | float] = "auto",
+    kernel: Kernel | str | tuple[Kernel | None, Kernel | None] | None = None,
+    n_resamples: int = 999,
+    rng: Any = 0,
+    *,
+    serial: bool | None = None,
+) -> Result:
+    """Test whether x and y are independent, or independent once ``given`` is known.
+
+    Parameters
+    ----------
+    x, y : arrays of shape (n, d) and (n, e), data frames, or images
+        Without ``given``, a missing value counts as a value of its own, so every row is used.
+    given : array or data frame of n rows, optional
+        With it, rows with a missing value are left out, the null is a weighted χ² and needs no resamples, and
+        ``bandwidth`` is one for all, in normal scores.
+    bandwidth : "auto", "bayes", "median" or float, or one for x and one for y
+        "auto" fuses pairs of Gaussian kernels of several widths. The others select one Gaussian kernel for each
+        side: learned by the pseudolikelihood, by the median heuristic, or as given in the data's own units.
+    kernel : Kernel, a pair of them, or "deep", optional
+        One kernel serves both sides if they are equally wide, and otherwise x alone, as a fitted model's does.
+        A side with ``None`` gets the default. "deep" trains a network for each side on half of the rows.
+    n_resamples : int
+        The p-value is at least 1 / (n_resamples + 1).
+    rng : int, numpy Generator or None
+    serial : bool, optional
+        Whether rows depend on their neighbours, as in a time series. By default their autocorrelation decides.
+
+    Returns
+    -------
+    Result
+        ``effect_size`` is a kernel correlation: 0 for independence, and 1 where x and y are the same up to units.
+    """
+    samples = paired_samples(x, y)
+    if given is not None:
+        check_paired(x=len(samples[0]), given=len(as_sample(given, "given")))
+        if not is_constant(given):
+            return conditional_test(x, y, given, bandwidth=bandwidth, rng=rng, serial=serial, kernel=kernel)
+    return unconditional_test(samples, (), bandwidth, kernel, n_resamples, rng, serial)
+
+
+@torch.no_grad()
+def unconditional_test(
+    samples: tuple[Sample, Sample],
+    others: Sequence[Variable],
+    bandwidth: Any,
+    kernel: Any,
+    n_resamples: int,
+    rng: Any,
+    serial: bool | None,
+) -> Result:
+    """:func:`independence_test` with nothing given. ``others`` are columns by which the rows may be sorted."""
+    check_resamples(n_resamples)
+    n, rng = len(samples[0]), np.random.default_rng(rng)
+    sides = [Space.learn(sample, rng) for sample in samples]
+    columns = [variables(sample, space.encoding, rows) for sample, (space, rows) in zip(samples, sides, strict=True)]
+    run = paired_run(columns[0], columns[1], others) if serial is None else n if serial else 1
+    is_series, null = run > 1, "permutations" if run == 1 else "circular shifts"
+    if 1 < run < n:
+        order = np.argsort(rng.permutation(n)[np.arange(n) // run], kind="stable")
+        sides, null = [(space, rows[order]) for space, rows in sides], f"{null} of shuffled blocks of {run:,} rows"
+    if is_deep(kernel, bandwidth):
+        sides = [Space.learn(features, rng) for features in dependent_features(sides, is_series, rng)]
+        families = _families("auto", None, sides, rng)
+    else:
+        families = _families(bandwidth, kernel, sides, rng)
+    shifted = shifted_hsic(families, [rows for _, rows in sides], is_series, n_resamples, rng)
+    scores = evidence(shifted.values.reshape(-1, shifted.values.shape[2]))
+    best = np.unravel_index(scores[:, 0].argmax(), shifted.values.shape[:2])
+
+    form = "all pairs" if len(sides[0][1]) <= MAX_QUADRATIC_ROWS else "linear time"
+    first, second = (family.description for family in families)
+    kernels = f"{first} for each side" if first == second else f"{first} for x, {second} for y"
+    widths = families[0].bandwidths[best[0]], families[1].bandwidths[best[1]]
+    if kernel == "deep":
+        kernels, widths = DEEP, (None, None)
+    notes = [SERIAL_NOTE] * (is_series and serial is None)
+    if both := np.count_nonzero(_has_gap(columns[0]) & _has_gap(columns[1])):
+        notes.append(f"Both x and y have a missing value in {both:,} rows. Gaps that go together count as dependence.")
+    return Result(
+        statistic=float(shifted.values[*best, 0]),
+        pvalue=pvalue(fuse(scores, np.outer(families[0].weights, families[1].weights).ravel())),
+        effect_size=float(shifted.correlations.max()),
+        method=f"HSIC ({form}), {kernels}, {null}",
+        bandwidth=None if widths == (None, None) else widths,
+        n_rows=n,
+        n_resamples=scores.shape[1] - 1,
+        serial=is_series,
+        notes=tuple(notes),
+    )
+
+
+def _has_gap(columns: list[Variable]) -> np.ndarray:
+    return np.any([np.isnan(column.values) for column in columns], axis=0)
+
+
+def _families(bandwidth: Any, kernel: Any, sides: list[tuple[Space, Tensor]], rng: np.random.Generator) -> list[Family]:
+    if isinstance(kernel, Kernel) and sides[0][1].shape != sides[1][1].shape:
+        kernel = kernel, None
+    choices = zip(for_each_side(bandwidth, "bandwidth"), for_each_side(kernel, "kernel"), sides, strict=True)
+    return [choose_family(width, own, space, rows, rng, _QUANTILE) for width, own, (space, rows) in choices]

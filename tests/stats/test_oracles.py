@@ -1,0 +1,143 @@
+"""The statistics against dense formulas."""
+
+import itertools
+
+import numpy as np
+import pytest
+import torch
+from scipy import stats
+from scipy.spatial.distance import cdist
+
+import kernwise as kw
+from kernwise.bases import sums
+from kernwise.stats import mmd, shifts
+from kernwise.stats.bins import make_bins
+from kernwise.stats.families import Given
+from kernwise.stats.pseudolikelihood import Pseudolikelihood
+
+
+def gaussian(x, z, width):
+    return np.exp(-cdist(x, z, "sqeuclidean") / (2 * width**2))
+
+
+def dense_mmd(x, y, width):
+    within = [(gaussian(s, s, width).sum() - len(s)) / (len(s) * (len(s) - 1)) for s in (x, y)]
+    return sum(within) - 2 * gaussian(x, y, width).mean()
+
+
+def dense_hsic(x, y, x_width, y_width):
+    centring = np.eye(len(x)) - 1 / len(x)
+    return np.trace(gaussian(x, x, x_width) @ centring @ gaussian(y, y, y_width) @ centring) / len(x) ** 2
+
+
+def dependent(n, seed=0):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(n, 2))
+    return x, np.sin(2 * x[:, :1]) + 0.3 * rng.normal(size=(n, 1))
+
+
+def family(width, rows):
+    return Given(kw.kernels.RBF(width), torch.tensor(rows))
+
+
+@pytest.fixture(params=[2**19, 2**9], ids=["one block", "tiny blocks"])
+def block_size(request, monkeypatch):
+    monkeypatch.setattr(sums, "BLOCK_ELEMENTS", request.param)
+
+
+@pytest.mark.parametrize(("m", "n"), [(4, 5), (60, 60), (211, 97)])
+def test_mmd_equals_the_dense_formula(m, n, block_size):
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(m, 3)), rng.normal(0.5, 1, size=(n, 3))
+    expected, kernel = dense_mmd(x, y, 1.3), kw.kernels.RBF(1.3)
+    assert kw.mmd_squared(x, y, kernel=kernel) == pytest.approx(expected)
+    assert kw.two_sample_test(x, y, bandwidth=1.3, serial=False).statistic == pytest.approx(expected)
+    assert kw.two_sample_test(x, y, kernel=kernel, serial=False).statistic == pytest.approx(expected)
+    biased = gaussian(x, x, 1.3).mean() + gaussian(y, y, 1.3).mean() - 2 * gaussian(x, y, 1.3).mean()
+    assert kw.mmd_squared(x, y, kernel, unbiased=False) == pytest.approx(biased)
+
+
+def test_each_resampled_mmd_is_that_of_its_relabelled_samples():
+    rng = np.random.default_rng(0)
+    rows, bins = rng.normal(size=(301, 2)), make_bins(200, 101, 0, 5, rng)
+    values = mmd.resampled_mmd(family(0.8, rows), torch.tensor(rows), bins, rng)[0]
+    ordered, firsts = rows[bins.order], bins.labels[:, bins.index].numpy() == 1
+    assert values == pytest.approx([dense_mmd(ordered[first], ordered[~first], 0.8) for first in firsts])
+
+
+def test_linear_time_mmd_is_near_the_dense_one(monkeypatch):
+    monkeypatch.setattr(mmd, "MAX_QUADRATIC_ROWS", 0)
+    x, y = np.random.default_rng(0).normal([[[0]], [[0.7]]], size=(2, 700, 2))
+    assert kw.two_sample_test(x, y, bandwidth=1.0).statistic == pytest.approx(dense_mmd(x, y, 1.0), rel=0.02)
+
+
+@pytest.mark.parametrize("n", [5, 64, 151])
+def test_hsic_equals_the_dense_formula(n, block_size):
+    x, y = dependent(n)
+    expected, kernels = dense_hsic(x, y, 0.9, 0.4), (kw.kernels.RBF(0.9), kw.kernels.RBF(0.4))
+    assert kw.hsic(x, y, kernel_x=kernels[0], kernel_y=kernels[1]) == pytest.approx(expected)
+    assert kw.independence_test(x, y, bandwidth=(0.9, 0.4), n_resamples=199).statistic == pytest.approx(expected)
+    assert kw.independence_test(x, y, kernel=kernels, n_resamples=199).statistic == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("n", "limit", "tolerance"), [(20, 99, 1e-9), (21, 99, 1e-9), (21, 0, 1e-3)])
+def test_shifted_hsic_is_that_of_every_shift(n, limit, tolerance, monkeypatch):
+    monkeypatch.setattr(shifts, "MAX_QUADRATIC_ROWS", limit)
+    x, y = dependent(n)
+    families, sides = [family(0.9, x), family(0.4, y)], [torch.tensor(x), torch.tensor(y)]
+    values = shifts.shifted_hsic(families, sides, True, 999, np.random.default_rng(0)).values[0, 0]
+    expected = [dense_hsic(x, np.roll(y, shift, axis=0), 0.9, 0.4) for shift in range(n)]
+    assert values[0] == pytest.approx(expected[0], rel=tolerance)
+    assert np.sort(values) == pytest.approx(np.sort(expected), rel=tolerance)
+
+
+def test_linear_time_hsic_uses_the_rows_that_fill_no_bin(monkeypatch):
+    monkeypatch.setattr(shifts, "MAX_QUADRATIC_ROWS", 0)
+    monkeypatch.setattr(shifts, "_BINS", 4)
+    x, y = dependent(303)
+    result = kw.independence_test(x, y, bandwidth=1.0, n_resamples=3)
+    assert result.statistic == pytest.approx(dense_hsic(x, y, 1.0, 1.0), rel=1e-3)
+
+
+def test_hsic_is_the_mean_squared_covariance_of_gp_draws():
+    (x, y), rng = dependent(40), np.random.default_rng(1)
+    f, g = (rng.multivariate_normal(np.zeros(40), gaussian(s, s, 0.8), 100_000, method="eigh") for s in (x, y))
+    squares = ((f * g).mean(1) - f.mean(1) * g.mean(1)) ** 2
+    kernel = kw.kernels.RBF(0.8)
+    assert kw.hsic(x, y, kernel, kernel) == pytest.approx(squares.mean(), abs=3 * stats.sem(squares))
+
+
+def test_mean_pointwise_hsic_is_hsic():
+    x, y = dependent(150)
+    model = kw.PointwiseHSIC(bandwidth=(0.9, 0.4)).fit(x, y)
+    assert model.score_pairs(x, y).mean() == pytest.approx(dense_hsic(x, y, 0.9, 0.4), rel=1e-5)
+    assert model.hsic_ == pytest.approx(model.score_pairs(x, y).mean())
+
+
+def jacobians_by_differences(x, z, width):
+    steps = 1e-6 * np.eye(x.shape[1])
+    slopes = np.stack([gaussian(x + step, z, width) - gaussian(x - step, z, width) for step in steps], 2) / 2e-6
+    return np.log(np.linalg.svd(slopes, compute_uv=False)).sum(1)
+
+
+@pytest.mark.parametrize(("columns", "landmarks", "width"), [(1, 4, 0.7), (2, 5, 1.0), (4, 6, 2.0), (9, 4, 3.0)])
+def test_pseudolikelihood_equals_the_kronecker_gaussian(columns, landmarks, width):
+    x, z = np.split(np.random.default_rng(0).normal(size=(12 + landmarks, columns)), [12])
+    objective = Pseudolikelihood(torch.tensor(x), torch.tensor(z))
+    jacobians = jacobians_by_differences(x, z, width)
+    assert objective.log_jacobians(width).numpy() == pytest.approx(jacobians, abs=1e-5)
+    prior = np.pi ** (columns / 2) * width**columns * gaussian(z, z, np.sqrt(2) * width)
+    covariance = np.kron(np.ones((12, 12)), prior) + np.eye(12 * landmarks)
+    normal = stats.multivariate_normal(cov=covariance).logpdf(gaussian(x, z, width).ravel())
+    assert objective(width) == pytest.approx(normal + jacobians.sum(), abs=1e-4)
+
+
+def test_jacobian_does_not_underflow():
+    x, z = np.split(np.random.default_rng(0).normal(size=(14, 3)), [6])
+    width, terms = 0.02, []
+    # By Cauchy and Binet, det(JᵀJ) is a sum over the triples of landmarks, which can be taken in logarithms.
+    for triple in itertools.combinations(z, 3):
+        offsets = np.array(triple) - x[:, None]
+        terms.append(2 * np.linalg.slogdet(offsets / width**2)[1] - (offsets**2).sum((1, 2)) / width**2)
+    found = Pseudolikelihood(torch.tensor(x), torch.tensor(z)).log_jacobians(width).numpy()
+    assert found == pytest.approx(np.logaddexp.reduce(terms) / 2, rel=1e-6)

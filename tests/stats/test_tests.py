@@ -1,0 +1,267 @@
+"""The two-sample and independence tests, as a user meets them."""
+
+import resource
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import torch
+from scipy import signal, stats
+
+import kernwise as kw
+from kernwise.stats import mmd, shifts
+
+TESTS = [kw.two_sample_test, kw.independence_test]
+
+
+def normal(*shape, seed=0):
+    return np.random.default_rng(seed).normal(size=shape)
+
+
+def series(n, seed):
+    return signal.lfilter([1], [1, -0.9], normal(2, n + 100, seed=seed))[:, 100:]
+
+
+def people(n, seed, towns=("Lyon", "Nice", "Pau"), shares=(0.5, 0.3, 0.2)):
+    rng = np.random.default_rng(seed)
+    town = rng.choice(3, n, p=shares)
+    return pd.DataFrame({"height": rng.normal(170, 9, n), "town": np.array(towns)[town], "pay": rng.gamma(2 + town)})
+
+
+def test_far_samples_reach_the_floor_and_say_so():
+    result = kw.two_sample_test(normal(100), 10 + normal(100, seed=1))
+    assert result.pvalue == 1 / 1000
+    assert result.at_floor
+    assert "at its floor" in repr(result)
+    assert result.effect_size == 1
+
+
+@pytest.mark.parametrize("test", TESTS)
+@pytest.mark.parametrize("linear", [False, True])
+def test_null_pvalues_are_uniform(test, linear, monkeypatch):
+    for module in (mmd, shifts) if linear else ():
+        monkeypatch.setattr(module, "MAX_QUADRATIC_ROWS", 0)
+    pvalues = [test(*normal(2, 30, seed=seed), n_resamples=99, rng=seed).pvalue for seed in range(120)]
+    assert stats.kstest(pvalues, "uniform").pvalue > 0.01
+
+
+@pytest.mark.parametrize("test", TESTS)
+def test_independent_series_are_not_flagged_beyond_the_level(test):
+    draws = [series(300, seed) for seed in range(50)]
+    results = [test(*draw, bandwidth="median", n_resamples=99) for draw in draws]
+    assert sum(result.pvalue <= 0.05 for result in results) <= 6
+    assert all(result.serial and "serial=False" in result.notes[0] for result in results)
+    assert (
+        sum(test(*draw, "median" if test is TESTS[0] else None, serial=False).pvalue <= 0.05 for draw in draws[:8]) > 4
+    )
+
+
+def test_series_that_do_differ_or_depend_are_found():
+    x, noise = series(2000, 0)
+    assert kw.two_sample_test(x, noise + 3).pvalue < 0.01
+    result = kw.independence_test(x, x + noise)
+    assert result.pvalue < 0.01
+    assert result.method.endswith("circular shifts")
+
+
+def test_sorted_tables_keep_their_power():
+    x, y = (people(300, seed).sort_values(["town", "height"]) for seed in (0, 1))
+    shifted = kw.two_sample_test(x, y.assign(height=y.height + 4))
+    assert not shifted.serial
+    assert shifted.pvalue < 0.01
+    x, noise = np.sort(normal(300)), normal(300, seed=1)
+    result = kw.independence_test(x, x + noise)
+    assert not result.serial
+    assert result.at_floor
+
+
+def test_a_category_with_many_levels_is_no_series():
+    levels = pd.Series(np.random.default_rng(0).permutation(1200) // 4, dtype=str).radd("shop ")
+    assert not kw.independence_test(levels, levels, bandwidth=1.0, n_resamples=9).serial
+
+
+def test_blobs_need_a_learned_bandwidth():
+    rng = np.random.default_rng(0)
+    x, y = 14.0 * rng.integers(3, size=(2, 900, 2)) + rng.normal(size=(2, 900, 2))
+    y += 0.9 * rng.normal(size=(900, 1))
+    assert kw.two_sample_test(x, y, "median").pvalue > 0.05
+    for bandwidth in ("bayes", "auto"):
+        result = kw.two_sample_test(x, y, bandwidth)
+        assert result.pvalue < 0.01
+        assert 0.5 < result.bandwidth < 2.5
+
+
+def test_fine_dependence_needs_several_bandwidths():
+    points = np.random.default_rng(0).uniform(-np.pi, np.pi, (1000, 3))
+    x, y, _ = points[points[:, 2] < np.pi * np.sin(4 * points[:, 0]) * np.sin(4 * points[:, 1])].T
+    assert kw.independence_test(x, y).pvalue < 0.01 < kw.independence_test(x, y, bandwidth="median").pvalue
+
+
+@pytest.mark.parametrize("test", TESTS)
+def test_many_rows_take_the_linear_form_in_bounded_memory(test):
+    x, y = normal(2, 20_000, 1)
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    result = test(x, 0.08 + y if test is TESTS[0] else y + 0.05 * x**2)
+    # One kernel matrix would multiply the process's peak by five or more.
+    assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < 2 * before
+    assert "linear time" in result.method
+    assert result.n_rows in (20_000, (20_000, 20_000))
+    assert result.at_floor
+
+
+@pytest.mark.parametrize(("m", "n"), [(30, 400), (40, 6000)])
+def test_every_row_of_unequal_samples_counts(m, n):
+    x, y = normal(m), normal(n, seed=1)
+    result = kw.two_sample_test(x, y, 1.0)
+    assert result.n_rows == (m, n)
+    for row in (0, n // 2, -1):
+        changed = y.copy()
+        changed[row] = 30
+        assert abs(kw.two_sample_test(x, changed, 1.0).statistic - result.statistic) > 1e-3 / n
+
+
+@pytest.mark.parametrize("n", [30, 3000])
+@pytest.mark.parametrize("bandwidth", ["auto", "bayes", "median"])
+def test_a_constant_gives_no_evidence(n, bandwidth):
+    constant = np.full(n, 0.1)
+    for result in (
+        kw.two_sample_test(constant, constant, bandwidth),
+        kw.independence_test(constant, normal(n), bandwidth=bandwidth),
+    ):
+        assert (result.statistic, result.pvalue, result.effect_size) == pytest.approx((0, 1, 0), abs=1e-12)
+
+
+@pytest.mark.parametrize("bandwidth", ["auto", "bayes", "median"])
+def test_mostly_tied_values(bandwidth):
+    x, y, more = 1.0 * (np.random.default_rng(0).random((3, 400)) < [[0.05], [0.05], [0.2]])
+    assert kw.two_sample_test(x, y, bandwidth).pvalue > 0.05 > kw.two_sample_test(x, more, bandwidth).pvalue
+    results = [kw.independence_test(x, other, bandwidth=bandwidth) for other in (y, np.maximum(x, y))]
+    assert results[0].pvalue > 0.05 > results[1].pvalue
+
+
+def test_conditioning_on_a_constant_changes_nothing():
+    x, y = normal(2, 80)
+    assert kw.independence_test(x, y, given=np.ones(80)) == kw.independence_test(x, y)
+
+
+def test_a_common_cause_is_explained_by_given():
+    z, a, b = normal(3, 300)
+    assert kw.independence_test(z + a, z + b).pvalue < 0.01 < kw.independence_test(z + a, z + b, given=z).pvalue
+
+
+def test_renaming_categories_changes_nothing():
+    results = []
+    for towns in (("Lyon", "Nice", "Pau"), ("東京", "b", "a")):
+        x, y = people(150, 0, towns), people(150, 1, towns, (0.25, 0.3, 0.45))
+        results.append([kw.two_sample_test(x, y), kw.independence_test(x[["town", "height"]], x.pay)])
+    for first, second in zip(*results, strict=True):
+        assert first.pvalue == second.pvalue < 0.05
+        assert first.statistic == pytest.approx(second.statistic)
+
+
+@pytest.mark.parametrize("bandwidth", ["auto", "bayes", "median"])
+def test_units_change_nothing(bandwidth):
+    x, y = normal(2, 80, 2)
+    plain, scaled = (kw.independence_test(x, unit * y, bandwidth=bandwidth) for unit in (1, 1e6))
+    assert scaled.pvalue == plain.pvalue
+    assert scaled.bandwidth == pytest.approx((plain.bandwidth[0], 1e6 * plain.bandwidth[1]), rel=1e-4)
+    plain, scaled = (kw.two_sample_test(x * unit + 5, y * unit + 5, bandwidth) for unit in (1, np.array([1e-4, 1e6])))
+    assert (scaled.pvalue, scaled.effect_size) == pytest.approx((plain.pvalue, plain.effect_size))
+
+
+@pytest.mark.parametrize("test", TESTS)
+@pytest.mark.parametrize("kernel", [None, "deep"])
+def test_calls_repeat_and_leave_everything_untouched(test, kernel):
+    x, y = normal(2, 40, 2).astype(np.float32)
+    x.flags.writeable, state = False, torch.get_rng_state()
+    assert test(x, y, kernel=kernel) == test(x.astype(float), torch.tensor(y), kernel=kernel)
+    assert torch.equal(state, torch.get_rng_state())
+
+
+def test_missing_values_are_values_and_their_rate_is_an_effect():
+    x, y = people(400, 0), people(300, 1)
+    y.loc[y.index % 5 == 0, "height"] = np.nan
+    y = y.sample(frac=1, random_state=0)
+    result = kw.two_sample_test(x, pl.from_pandas(y[["pay", "town", "height"]]))
+    top = result.columns[0]
+    assert (result.n_rows, top.name, top.change) == ((400, 300), "height", "missing: 0.0% → 20.0%")
+    assert (*top.missing, top.effect_size) == pytest.approx((0, 0.2, 0.2))
+    assert [column.pvalue <= 0.05 for column in result.columns] == [True, False, False]
+    dependent = kw.independence_test(y.height, y.height.isna())
+    assert dependent.n_rows == 300
+    assert dependent.at_floor
+
+
+def test_effect_sizes_do_not_grow_with_the_rows():
+    reference, exact = normal(4000, 3), 2 * stats.norm.cdf(0.25) - 1
+    for n in (1000, 10_000):
+        result = kw.two_sample_test(reference, normal(n, 3, seed=n) + np.array([0, 0.5, 0]))
+        assert result.columns[0].name == "column2"
+        assert result.effect_size == pytest.approx(exact, abs=0.03)
+    effects = [kw.independence_test(x, x + noise).effect_size for x, noise in (normal(2, 600), normal(2, 6000))]
+    assert effects[0] == pytest.approx(effects[1], abs=0.06)
+    assert kw.independence_test(reference[:99], 3 * reference[:99]).effect_size == pytest.approx(1)
+
+
+def test_a_joint_change_has_an_effect_that_no_column_shows():
+    x, noise = normal(2, 500, 1)
+    result = kw.two_sample_test(np.hstack([x, noise]), np.hstack([x, x]))
+    assert result.at_floor
+    assert result.effect_size > 0.15 > result.columns[0].effect_size
+
+
+def test_dates_are_compared_as_dates():
+    days = np.random.default_rng(0).integers(300, size=(2, 200)) + np.array([[0], [150]])
+    x, y = (pd.DataFrame({"born": np.datetime64("1990-01-01") + side}) for side in days)
+    assert kw.two_sample_test(x, y).columns[0].change.startswith("after 1990-")
+
+
+def test_a_deep_kernel_finds_a_mark_in_a_share_of_images():
+    x, y = normal(2, 120, 8, 8)
+    marked = np.random.default_rng(1).random(120) < 0.5
+    y[marked, 2:5, 2:5] += 3
+    result = kw.two_sample_test(x, y, kernel="deep")
+    assert result.at_floor
+    assert "deep kernel" in result.method
+    assert kw.independence_test(y, marked, kernel="deep").at_floor
+
+
+def test_a_fitted_models_kernel_looks_where_the_model_does():
+    x, y = normal(2, 120, 4)
+    kernel = kw.GPRegressor().fit(x[:60], np.sin(x[:60, 0]) + 0.05 * y[:60, 0]).kernel_
+    assert kw.two_sample_test(x, y + np.array([1, 0, 0, 0]), kernel=kernel).pvalue < 0.01
+    assert kw.two_sample_test(x, y + np.array([0, 1, 0, 0]), kernel=kernel).pvalue > 0.05
+    assert kw.independence_test(y, np.sin(y[:, 0]), kernel=kernel).at_floor
+
+
+def test_a_network_kernel_is_the_base_kernel_on_its_outputs():
+    (x, y), network = normal(2, 50, 3), torch.nn.Linear(3, 2).double()
+    outputs = [network(torch.tensor(side)) for side in (x, y)]
+    result = kw.two_sample_test(x, y, kernel=kw.kernels.Deep(network, kw.kernels.RBF(0.7)))
+    assert result.statistic == pytest.approx(kw.mmd_squared(*outputs, kw.kernels.RBF(0.7)))
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: kw.two_sample_test(normal(9, 2), normal(9, 3)), "x has 2 columns and y has 3"),
+        (lambda: kw.two_sample_test(people(9, 0), people(9, 0).drop(columns="pay")), "only the first has 'pay'"),
+        (lambda: kw.two_sample_test(normal(9), normal(1)), "y has too few rows: 1"),
+        (lambda: kw.two_sample_test([], normal(9)), "x has too few rows: 0"),
+        (lambda: kw.two_sample_test([1, 2, 3, np.inf], normal(9)), "x contains infinity"),
+        (lambda: kw.two_sample_test(normal(9), normal(9), bandwidth=-1), "bandwidth must be"),
+        (lambda: kw.two_sample_test(normal(9), normal(9), kernel="rbf"), "kernel must be"),
+        (lambda: kw.two_sample_test(normal(9), normal(9), "median", "deep"), "not both"),
+        (lambda: kw.two_sample_test(normal(9), normal(9), kernel="deep"), "at least 20 rows"),
+        (lambda: kw.two_sample_test(normal(9), normal(9), n_resamples=0), "n_resamples must be"),
+        (lambda: kw.two_sample_test(normal(9), normal(9), kernel=kw.kernels.RBF([1, 2])), "2 length-scales"),
+        (lambda: kw.independence_test(normal(9), normal(8)), "x has 9 rows and y has 8 rows"),
+        (lambda: kw.independence_test(normal(9), normal(9), given=np.ones(8)), "given has 8 rows"),
+        (lambda: kw.independence_test(normal(3), normal(3)), "too few rows"),
+        (lambda: kw.hsic(normal(9), normal(8)), "paired row by row"),
+    ],
+)
+def test_bad_input_names_the_cause(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()
