@@ -65,6 +65,15 @@ def test_series_that_do_differ_or_depend_are_found():
     assert result.method.endswith("circular shifts")
 
 
+def test_a_jump_in_one_of_many_short_series_is_found():
+    x, y = signal.lfilter([1], [1, -0.9], normal(2, 150, 20), axis=1)
+    y[:, 7] += 10
+    result = kw.two_sample_test(x, y)
+    assert result.method.endswith("circular shifts")
+    assert result.columns[0].name == "column8"
+    assert max(result.pvalue, result.columns[0].pvalue) <= 0.05
+
+
 def test_sorted_tables_keep_their_power():
     x, y = (people(300, seed).sort_values(["town", "height"]) for seed in (0, 1))
     shifted = kw.two_sample_test(x, y.assign(height=y.height + 4))

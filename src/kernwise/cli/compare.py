@@ -10,7 +10,7 @@ from cyclopts import Parameter
 
 from kernwise.cli.options import COLUMNS, READING, Columns, Data, Json, Reading, ReportFile, source_name
 from kernwise.cli.output import check_outputs, note, show, show_json, show_table
-from kernwise.cli.testing import TESTING, Testing, as_json, notes_of, with_categories
+from kernwise.cli.testing import TESTING, Testing, as_json, with_categories
 
 if TYPE_CHECKING:
     from kernwise.tables import Table
@@ -58,7 +58,7 @@ def compare(
         for line in notes:
             note(line)
 
-    from kernwise.report.stats import columns_table, comparison_report, difference_verdict, method_line
+    from kernwise.report.stats import columns_table, comparison_report, difference_verdict, method_line, notes_of
     from kernwise.stats import two_sample_test
     from kernwise.stats.result import LEVEL
     from kernwise.stats.samples import as_sample

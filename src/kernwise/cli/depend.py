@@ -7,7 +7,7 @@ from cyclopts import Parameter
 
 from kernwise.cli.options import READING, Data, Json, Names, Reading, ReportFile, source_name
 from kernwise.cli.output import check_outputs, note, show, show_json
-from kernwise.cli.testing import TESTING, Testing, as_json, notes_of, with_categories
+from kernwise.cli.testing import TESTING, Testing, as_json, with_categories
 
 if TYPE_CHECKING:
     from kernwise.stats.variables import Variable
@@ -49,7 +49,7 @@ def depend(
     if repeated := [name for name in used if used.count(name) > 1]:
         raise ValueError(f"column {repeated[0]!r} is in more than one of --x, --y and --given")
 
-    from kernwise.report.stats import dependence_report, dependence_verdict, method_line
+    from kernwise.report.stats import dependence_report, dependence_verdict, method_line, notes_of
     from kernwise.stats import independence_test
     from kernwise.stats.independence import unconditional_test
     from kernwise.stats.samples import paired_samples

@@ -42,9 +42,7 @@ def with_categories(table: "Table", names: Names) -> "Table":
     return Table([replace(c.as_text, is_category=True) if c.name in declared else c for c in table.columns])
 
 
-def notes_of(result: "Result") -> list[str]:
-    return [line.replace("serial=False", "--no-serial") for line in result.notes]
-
-
 def as_json(result: "Result", verdict: str) -> dict[str, Any]:
+    from kernwise.report.stats import notes_of
+
     return {"verdict": verdict} | asdict(result) | {"at_floor": result.at_floor, "notes": notes_of(result)}

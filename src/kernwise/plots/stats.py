@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.patches import Patch
 from numpy.typing import ArrayLike
 
 from kernwise.plots.canvas import BLUE, GREY, ORANGE, dots, labelled_axes, plain, some_rows, vectors
@@ -69,7 +70,12 @@ def witness_map(
     margin = np.abs(mean) - _BAND * std
     if margin.min() < 0 < margin.max():
         ax.contour(across, up, margin, [0], colors="black", linewidths=0.7)
-    ax.figure.colorbar(image, ax=ax, label=f"← more in {plain(labels[1], 16)}      more in {plain(labels[0], 16)} →")
+    ax.figure.colorbar(image, ax=ax, label="witness")
+    keys = [
+        Patch(color=colour, label=plain(f"more in {label}", 36))
+        for colour, label in zip((BLUE, ORANGE), labels, strict=True)
+    ]
+    ax.legend(handles=keys, loc="upper center", bbox_to_anchor=(0.5, -0.15), ncols=2, frameon=False, fontsize="small")
     return ax
 
 

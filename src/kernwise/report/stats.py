@@ -57,6 +57,11 @@ def method_line(result: Result) -> str:
     return f"{result.method}; {rows} rows" + f"; {result.n_resamples:,} resamples" * (result.n_resamples > 0) + "."
 
 
+def notes_of(result: Result) -> list[str]:
+    """The result's notes, with options as the command line spells them."""
+    return [line.replace("serial=False", "--no-serial") for line in result.notes]
+
+
 def columns_table(result: Result, most: int) -> list[Sequence[str]]:
     """The most changed columns, those that are significant first."""
     columns = sorted(result.columns, key=lambda column: column.pvalue > LEVEL)[:most]
@@ -65,7 +70,7 @@ def columns_table(result: Result, most: int) -> list[Sequence[str]]:
 
 
 def _method_section(result: Result, effect: str, notes: Sequence[str]) -> Section:
-    return Section("How this was computed", [method_line(result), *notes, *result.notes, _PVALUE, effect])
+    return Section("How this was computed", [method_line(result), *notes, *notes_of(result), _PVALUE, effect])
 
 
 def _is_numbers(*columns: Column) -> bool:

@@ -13,9 +13,10 @@ from torch import Tensor
 _BINS = 128
 _MAX_BINS = 256
 _LEAST_BINS_A_SAMPLE = 16
-_LEAST_BLOCKS_A_SAMPLE = 5
+_LEAST_BLOCKS_A_SAMPLE = 10
 _LEFT_OVER_BINS = 8
 _BLOCK_MEMORIES = 1.5
+_SHIFTS = "circular shifts"
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,10 @@ class Bins:
     def index(self) -> Tensor:
         """The bin of each row of ``order``."""
         return torch.repeat_interleave(self.sizes)
+
+    @property
+    def is_shifted(self) -> bool:
+        return self.null == _SHIFTS
 
     def mmd_squared(self, sums: Tensor, within: bool) -> np.ndarray:
         """Each kernel's unbiased MMD² under each labelling, from its (kernels, bins, bins) sums over pairs of rows.
@@ -93,7 +98,7 @@ def make_bins(m: int, n: int, memory: int, resamples: int, rng: np.random.Genera
     moving = np.array(first)[moves]
     if memory and not by_blocks:
         shifts = 1 + rng.permutation(len(moving) - 1)[:resamples]
-        drawn, null = np.array([np.roll(moving, shift) for shift in shifts]), "circular shifts"
+        drawn, null = np.array([np.roll(moving, shift) for shift in shifts]), _SHIFTS
     else:
         drawn = rng.permuted(np.tile(moving, (resamples, 1)), axis=1)
         null = f"permutations of blocks of {size:,} rows" if memory else "permutations"

@@ -25,6 +25,9 @@ from kernwise.tables.kinds import written_kind
 
 # The default's share of weight on tests of single columns, which find a change that many columns would dilute.
 _COLUMN_WEIGHT = 0.15
+# Small shifts keep most of a real difference, so measured against its own shifts even a huge one looks ordinary.
+# There the statistics, which are all of order 1 at most, compete by their size.
+_SHIFT_SCALE = 20.0
 
 
 @dataclass(frozen=True)
@@ -113,7 +116,7 @@ def compare(
     else:
         tested, family = bins, choose_family(bandwidth, kernel, pooled.space, pooled.rows, rng)
         values = resampled_mmd(family, pooled.rows, bins, rng)
-        scores, weights = evidence(sharpened(values)), family.weights
+        scores, weights = _SHIFT_SCALE * values if bins.is_shifted else evidence(sharpened(values)), family.weights
         best = int(scores[:, 0].argmax())
         statistic, width = values[best, 0], family.bandwidths[best]
         method = f"MMD ({'all pairs' if m + n <= MAX_QUADRATIC_ROWS else 'linear time'}), {family.description}"
@@ -143,7 +146,8 @@ def _test_columns(pooled: Pooled, bins: Bins) -> tuple[tuple[ColumnEffect, ...],
     """The columns, the most changed first, and the (columns, 1 + resamples) evidence of their own tests."""
     if pooled.space.encoding.image_shape is not None:
         return (), np.empty((0, len(bins.labels)))
-    scores = evidence(resampled_marginals(pooled.variables, bins))
+    values = resampled_marginals(pooled.variables, bins)
+    scores = _SHIFT_SCALE * values if bins.is_shifted else evidence(values)
     # A column is judged against the largest of all columns in each resample, which adjusts for their number.
     largest = scores.max(axis=0)
     columns = [
