@@ -119,12 +119,12 @@ def default(data: Path) -> list[Table]:
 
 @case("network-alone", "What the GP adds to the network")
 def alone(data: Path) -> Table:
-    """RMSE on folds 3 and 4. The network alone is the same one, trained on all training rows, for as many steps as
+    """Mean RMSE over folds 3 to 5. The network alone is the same one, trained on all training rows, for as many steps as
     held-out rows chose."""
     rows = []
     for name in PAPER:
-        network, scores = _mean([_peer(data, name, n, network_alone) for n in FOLDS[:2]]), _ours(data, name, FOLDS[:2])
-        chosen = {0.0: "plain GP", 1.0: "deep kernel"}.get(scores["deep"], "each once")
+        network, scores = _mean([_peer(data, name, n, network_alone) for n in FOLDS[:3]]), _ours(data, name, FOLDS[:3])
+        chosen = {0.0: "plain GP", 1.0: "deep kernel"}.get(scores["deep"], "each on some folds")
         rows.append((name, network["rmse"], scores["rmse"], f"{scores['rmse'] / network['rmse'] - 1:+.1%}", chosen))
     return Table(("Set", "Network alone", "kernwise", "Change", "Model chosen"), rows)
 

@@ -142,3 +142,21 @@ def test_bad_data_names_the_cause(kind, change, cause):
 def test_a_bad_setting_is_named(setting):
     with pytest.raises(ValueError, match=f"{setting} must be"):
         kw.DeepKernelRegressor(**{setting: "nonsense"}).fit([[0], [1]], [0, 1])
+
+
+@BOTH
+def test_many_columns_and_few_rows_are_not_overconfident(kind):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1200, 120))
+    y = X[:, 0] + 0.5 * X[:, 1] + rng.normal(size=1200)
+    model = kind(effort="fast").fit(X[:200], y[:200])
+    fresh, held = model.predict_summary(X[200:]), model.validation_
+    assert np.mean((fresh.lower < y[200:]) & (y[200:] < fresh.upper)) > 0.9
+    assert np.std(held.mean - held.y) == pytest.approx(np.std(fresh.mean - y[200:]), rel=0.25)
+
+
+@BOTH
+def test_one_wild_cell_does_not_hide_its_column(wave, kind):
+    X, y, f = wave(150)
+    X[7, 0] = 1e7
+    assert np.std(kind(effort="fast").fit(X, y).predict(X[8:]) - f[8:]) < 0.1

@@ -17,6 +17,23 @@ from kernwise.kernels.parameter import Parameter, as_parameter
 from kernwise.storage import storable
 
 
+_QUANTILE_ROWS = 1000
+_WILD = 20.0
+
+
+def center_and_spread(x: Tensor) -> tuple[Tensor, Tensor]:
+    """Each column's mean and standard deviation, with 1 for a constant column.
+
+    Values far outside the range of the middle 98% are pulled in first, or one typo would flatten its whole column.
+    """
+    sample = x[:: 1 + len(x) // _QUANTILE_ROWS].sort(0).values
+    tail = math.ceil(len(sample) / 100) * (len(sample) >= 10)
+    low, high = sample[tail], sample[-1 - tail]
+    reach = torch.where(high > low, _WILD * (high - low), math.inf)
+    x = x.clamp(low - reach, high + reach)
+    return x.mean(0), torch.where(x.amax(0) > x.amin(0), x.std(0, correction=0), 1.0)
+
+
 @dataclass(frozen=True)
 class Start:
     """What a kernel may look at to set the parameters that the user left open.
@@ -33,9 +50,7 @@ class Start:
 
     @property
     def spread(self) -> Tensor:
-        """Each column's standard deviation, with 1 for a constant column."""
-        varies = self.x.amax(0) > self.x.amin(0)
-        return torch.where(varies, self.x.std(0, correction=0), 1.0)
+        return center_and_spread(self.x)[1]
 
     def set_variance(self, parameter: Parameter) -> None:
         if self.variance is None and not parameter.is_set:

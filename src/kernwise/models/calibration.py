@@ -14,7 +14,7 @@ from kernwise.storage import storable
 _PRIOR_ROWS = 10
 _MAX_SIZES = 4000
 # The least variance, as shares of the mean squared error. A rare miss on a row that looked easy is then not absurd.
-_FLOORS = np.array([0.01, 0.03, 0.1, 0.3, 1.0])
+_FLOORS = np.array([0.03, 0.1, 0.3, 1.0])
 
 
 @storable

@@ -10,7 +10,7 @@ from kernwise.models.prior import Prior
 from kernwise.models.task import Rows, Task
 from kernwise.solvers import Exact, Solver, maximize
 
-_DRIFT = 0.1
+_DRIFT, _CROWDED_DRIFT = 0.1, 8.0
 _LOW_WIDTH = 3
 _WINDOW_ROWS = 640
 FIRST_ROWS = 384
@@ -60,15 +60,21 @@ def learn_on_subset(prior: Prior, rows: Rows, size: int, steps: int, tolerance: 
     """Maximise the exact likelihood of about ``size`` rows, and return it per row.
 
     Few rows make a useful column look useless, and a length-scale that has run off has no gradient to bring it
-    back. So length-scales are held loosely to their starting values.
+    back. So length-scales are held loosely to their starting values, and firmly where columns are many enough to
+    fit the noise.
     """
     if not prior.is_learnable:
         return 0.0
     subsets = windows(prior, rows, size)
     if len(subsets) > 1 and size > _WINDOW_ROWS:
         subsets = windows(prior, rows, _WINDOW_ROWS)
-    hold = _DRIFT / len(subsets[0])
+    hold = (_DRIFT + _CROWDED_DRIFT * min(rows.x.shape[1] / len(subsets[0]), 1) ** 1.5) / len(subsets[0])
     return maximize(lambda: _mean_likelihood(prior, subsets) - hold * drift(prior), prior, steps, tolerance)
+
+
+def is_crowded(rows: Rows) -> bool:
+    """Whether a length-scale for each column can fit the noise, which would flatter leave-one-out residuals."""
+    return rows.x.shape[1] > max(3, len(rows) / 12)
 
 
 def drift(prior: Prior) -> Tensor | float:

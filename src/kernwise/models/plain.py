@@ -8,7 +8,7 @@ from kernwise.kernels import RBF, Kernel, Matern, Parameter, SpectralMixture
 from kernwise.models.calibration import Calibration
 from kernwise.models.candidate import Candidate
 from kernwise.models.effort import Effort
-from kernwise.models.evidence import FIRST_ROWS, initialized, learn_on_all, learn_on_subset, most_likely
+from kernwise.models.evidence import FIRST_ROWS, initialized, is_crowded, learn_on_all, learn_on_subset, most_likely
 from kernwise.models.fitted import Checked, Fitted
 from kernwise.models.prior import Prior, learned_noise
 from kernwise.models.series import forecasting_mixture, with_trend_and_season
@@ -54,6 +54,9 @@ def first_prior(task: Task, rows: Rows, family: Family) -> Prior:
         return forecasting_mixture(task, rows, family.prior)
     has_mixture = any(isinstance(part, SpectralMixture) for part in family.prior(task).modules())
     starts = [initialized(lambda: family.prior(task), task, rows, i) for i in range(_RESTARTS if has_mixture else 1)]
+    if family.kernel in ("rbf", "matern") and len(rows) <= FIRST_ROWS:
+        # The caller goes on to learn from these same rows.
+        return starts[0]
     prior = most_likely(starts, lambda prior: learn_on_subset(prior, rows, FIRST_ROWS, 60))
     if task.is_series and family.kernel == "auto":
         return with_trend_and_season(task, rows, family.prior, prior)
@@ -84,12 +87,12 @@ def fit_plain(task: Task, family: Family, solver: str | Solver, effort: Effort) 
         check_columns(rows.x.shape[1])
         family = Family("rbf", family.noise) if family.kernel == "auto" else family
     task.progress.stage("Learning the kernel")
-    leave_one_out = task.is_random_split and is_exact(solver, len(rows))
+    leave_one_out = task.is_random_split and is_exact(solver, len(rows)) and not is_crowded(rows)
     seen = rows if leave_one_out else rows[task.train]
     prior = first_prior(task, seen, family)
     if family.kernel == "auto" or len(seen) > 1.5 * _MIDDLE_ROWS:
         prior = refined(prior, seen, min(_MIDDLE_ROWS, effort.evidence_rows), family)
-    _polish(prior, seen, effort)
+    _polish(prior, seen, family, effort)
     task.progress.stage("Conditioning on all rows")
     if leave_one_out:
         posterior = Exact().condition(prior.kernel, *prior.data(rows))
@@ -101,13 +104,14 @@ def fit_plain(task: Task, family: Family, solver: str | Solver, effort: Effort) 
         task, None, prior, rows, solver, kernel=prior.kernel, choice=describe(prior.kernel), rescale=False
     )
     if len(rows) <= effort.polish_rows:
-        _polish(prior, rows, effort)
+        _polish(prior, rows, family, effort)
         return candidate.finish(task, prior.condition(candidate.solver, rows))
     return candidate.finish(task)
 
 
-def _polish(prior: Prior, rows: Rows, effort: Effort) -> None:
-    if len(rows) <= effort.polish_rows:
-        learn_on_all(prior, rows, Exact(), 60)
+def _polish(prior: Prior, rows: Rows, family: Family, effort: Effort) -> None:
+    """The plain marginal likelihood has the last word, unless "auto" would overfit by it."""
+    if len(rows) <= effort.polish_rows and not (family.kernel == "auto" and is_crowded(rows)):
+        learn_on_all(prior, rows, Exact(), 100)
     else:
         learn_on_subset(prior, rows, effort.polish_rows, 15)

@@ -8,7 +8,7 @@ from kernwise.models.calibration import Calibration, crps
 from kernwise.models.candidate import Candidate, novelty_term
 from kernwise.models.effort import Effort
 from kernwise.models.embeddings import PlainEmbedding
-from kernwise.models.evidence import FIRST_ROWS, initialized, learn_on_subset
+from kernwise.models.evidence import FIRST_ROWS, initialized, is_crowded, learn_on_subset
 from kernwise.models.fitted import Checked
 from kernwise.models.plain import Family, describe, refined
 from kernwise.models.prior import FIRST_FEATURE, Prior, learned_noise
@@ -52,7 +52,7 @@ def judge_shallow(task: Task, prior: Prior, solver: str | Solver, effort: Effort
 def finish_shallow(task: Task, candidate: Candidate, effort: Effort) -> Checked:
     """Where held-out rows are few, learn on them too, and calibrate on every row's leave-one-out residual."""
     prior, rows = candidate.prior, candidate.rows
-    if len(rows) > 2 * effort.evidence_rows:
+    if len(rows) > 2 * effort.evidence_rows or is_crowded(task.rows):
         return candidate.finish(task)
     if len(rows) <= 1.25 * effort.evidence_rows:
         learn_on_subset(prior, rows, len(rows), 20)

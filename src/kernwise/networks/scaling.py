@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from kernwise.kernels.base import center_and_spread
 from kernwise.storage import storable
 
 _SAMPLE_ROWS = 50_000
@@ -25,11 +26,12 @@ class Scaler(nn.Module):
     def learn(cls, x: Tensor, shape: tuple[int, ...], limit: float | None = None) -> "Scaler":
         """Each column of a table gets its own centre and scale, and all pixels of an image's channel share theirs."""
         if len(shape) == 1:
-            return cls(x.mean(0), _spread(x, 0), shape, limit)
+            return cls(*center_and_spread(x), shape, limit)
         channels = x[:: 1 + x.numel() // (100 * _SAMPLE_ROWS)].double().reshape(-1, *(1, *shape)[-3:])
         pixels = channels.movedim(1, 0).flatten(1)
         each = channels[0, 0].numel()
-        return cls(pixels.mean(1).repeat_interleave(each), _spread(pixels, 1).repeat_interleave(each), shape)
+        center, spread = center_and_spread(pixels.T)
+        return cls(center.repeat_interleave(each), spread.repeat_interleave(each), shape)
 
     def forward(self, x: Tensor) -> Tensor:
         z = (x - self.center) / self.scale
@@ -37,7 +39,3 @@ class Scaler(nn.Module):
             z = z.clamp(-1e6, 1e6)
             z = z * torch.rsqrt(1 + (z / self.limit).square())
         return z.view(len(x), *self.shape)
-
-
-def _spread(x: Tensor, dim: int) -> Tensor:
-    return torch.where(x.amax(dim) > x.amin(dim), x.std(dim, correction=0), 1.0)
