@@ -114,6 +114,8 @@ ROWS = range(40)
         ("store_id", [100 + i % 5 for i in ROWS], "category"),
         ("code", [f"AB-{i}" for i in ROWS], "id"),
         ("day", [i + 1 for i in ROWS], "number"),
+        ("depth_m", list(ROWS), "number"),
+        ("cycle no", list(ROWS), "id"),
         ("built", [1950 + i for i in ROWS], "number"),
         ("paid", [7919 * i % 1000 for i in ROWS], "number"),
         ("x", ["Y", "N"] * 20, "boolean"),

@@ -1,5 +1,7 @@
 """What a column means."""
 
+import re
+
 import numpy as np
 import pyarrow.compute as pc
 
@@ -12,6 +14,15 @@ CALENDAR_WORDS = ("year", "quarter", "month", "week", "day", "hour", "minute", "
 TIME_WORDS = frozenset((*CALENDAR_WORDS, "date", "datetime", "time", "timestamp", "t", "period", "step"))
 _ID_WORDS = frozenset(("id", "pid", "uid", "uuid", "guid"))
 _COUNTER_WORDS = frozenset(("index", "idx", "key", "no", "nr", "order", "row", "rowid", "rownames", "unnamed"))
+# A sweep such as depth = 0, 1, 2, ... has the values of a row number, and only its name tells them apart.
+_MEASURE_WORDS = frozenset(
+    re.findall(
+        r"\w+",
+        "age altitude angle concentration cycle depth distance dose elevation epoch frequency height iteration length "
+        "position pressure radius size speed temp temperature voltage volume wavelength weight width "
+        "years months weeks days hours minutes seconds nm mm cm m km mg kg ml ms hz",
+    )
+)
 # With fewer rows than this, values are all different by chance.
 _MANY = 20
 
@@ -69,6 +80,8 @@ def _kind_of_numbers(column: Column) -> str:
     if named_id:
         return "id" if repeats <= 0.05 * len(values) else "category"
     if repeats or len(values) < _MANY or TIME_WORDS.intersection(name):
+        return "number"
+    if _MEASURE_WORDS.intersection(name) and not named_counter:
         return "number"
     return "id" if counts_rows or (np.diff(values) > 0).all() else "number"
 
