@@ -40,12 +40,16 @@ def _level(test: Callable[..., Any], kinds: list[str]) -> Table:
         "default": {},
         '`"bayes"`': {"bandwidth": "bayes"},
         '`"median"`': {"bandwidth": "median"},
-        "default, linear time": {"linear": True},
+        '`"median"`, linear time': {"bandwidth": "median", "linear": True},
     }
     rows = []
     for name, options in methods.items():
         rates = [_false_alarms(test, partial(problems.null, kind=kind), 0.065, **options) for kind in kinds]
-        series = _false_alarms(test, problems.autoregressive, 0.08, **options) if "default" in name else None
+        series = (
+            _false_alarms(test, problems.autoregressive, 0.08, **options)
+            if name == "default" or "linear" in options
+            else None
+        )
         rows.append([name, *rates, series])
     deep = _false_alarms(test, lambda rng: problems.null(rng, rng.choice(kinds)), 0.065, kernel="deep")
     note = f'`kernel="deep"`, over 1,000 runs of which each draws one of the first {len(kinds)} kinds: {deep}.'

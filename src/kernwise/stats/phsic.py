@@ -84,7 +84,8 @@ class PointwiseHSIC:
     def score_pairs(self, X: Any, Y: Any) -> np.ndarray:
         """The (n,) scores of training pairs or of new ones."""
         self._check_fitted()
-        return self._scores(self._chunks(_sides(X, Y, 1)), leave_out=False)
+        sides = _sides(X, Y, 1)
+        return self._scores(self._chunks(sides), len(sides[0]), leave_out=False)
 
     @torch.no_grad()
     def fit_score(self, X: Any, Y: Any) -> np.ndarray:
@@ -92,7 +93,8 @@ class PointwiseHSIC:
         sides = _sides(X, Y, MIN_ROWS)
         self._learn(sides)
         kept = list(self._chunks(sides)) if len(sides[0]) <= _KEPT_ROWS else []
-        return self._add(kept or self._chunks(sides))._scores(kept or self._chunks(sides), leave_out=True)
+        self._add(kept or self._chunks(sides))
+        return self._scores(kept or self._chunks(sides), len(sides[0]), leave_out=True)
 
     @property
     def n_pairs_(self) -> int:
@@ -142,15 +144,18 @@ class PointwiseHSIC:
         means = self.sums_ / self.sums_[0, 0]
         return means[1:, 0], means[0, 1:], means[1:, 1:] - torch.outer(means[1:, 0], means[0, 1:])
 
-    def _scores(self, chunks: Iterable[tuple[Tensor, ...]], leave_out: bool) -> np.ndarray:
-        (x_mean, y_mean, covariance), n, parts = self._moments(), self.n_pairs_, []
+    def _scores(self, chunks: Iterable[tuple[Tensor, ...]], count: int, leave_out: bool) -> np.ndarray:
+        (x_mean, y_mean, covariance), n = self._moments(), self.n_pairs_
+        # Small results kept between the chunks' large arrays would fragment the heap.
+        result, done = np.empty(count), 0
         for phi, psi in chunks:
             phi, psi = phi - x_mean, psi - y_mean
             scores = (phi @ covariance * psi).sum(1)
             if leave_out:
                 scores = (n / (n - 1)) ** 3 * (scores - phi.square().sum(1) * psi.square().sum(1) / (n - 1))
-            parts.append(scores)
-        return torch.cat(parts).numpy()
+            result[done : done + len(scores)] = scores.numpy()
+            done += len(scores)
+        return result
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file that ``kw.load`` opens. An encoder that is a function must be set again after loading."""

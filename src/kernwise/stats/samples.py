@@ -20,14 +20,17 @@ _MEASURED = ({"number", "boolean", "empty"}, {"date", "empty"}, {"time", "empty"
 
 def as_sample(data: Any, name: str, least: int = MIN_ROWS) -> Sample:
     """A table, an (n, d) float64 matrix, or images. A flat sequence is one column."""
-    if frame_as_table(data) is None:
+    table = frame_as_table(data)
+    if table is None:
         data = np.asarray(from_torch(data))
         if data.ndim == 0:
             raise ValueError(f"{name} must hold rows: an array, a list or a data frame")
         data = data[:, None] if data.ndim == 1 else data
-    rows = len(frame_as_table(data) or data) if not isinstance(data, np.ndarray) else len(data)
-    if rows < least:
+    if (rows := len(data if table is None else table)) < least:
         raise ValueError(f"{name} has too few rows: {rows}, where at least {least} are needed")
+    # Only a frame without names can turn out to be a plain matrix.
+    if table is not None and table.names[0] != "column1":
+        return table
     try:
         return table_or_array(data)
     except ValueError as error:

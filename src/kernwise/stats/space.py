@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kernwise.kernels import RBF
+from kernwise.kernels import RBF, Parameter
 from kernwise.stats.samples import Sample, as_sample
 from kernwise.storage import storable
 from kernwise.tables import Encoding, Table
@@ -77,4 +77,4 @@ class Space:
 
     def gaussian(self, bandwidth: float) -> RBF:
         """The Gaussian kernel of this bandwidth, on rows that are not yet scaled."""
-        return RBF(bandwidth * self.scale, 1.0).fixed()
+        return RBF(Parameter(bandwidth * self.scale, fixed=True), Parameter(1.0, fixed=True)).requires_grad_(False)
