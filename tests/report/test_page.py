@@ -12,6 +12,7 @@ import pytest
 from scipy import stats
 
 from kernwise.report import Report, Section
+from kernwise.report.page import Picture
 from kernwise.report.regression import Assessment
 
 HOSTILE = "</title><script>console.error('ran')</script><img src=\"x.png\"> {{ 7*7 }} $x^$ 价格"
@@ -90,3 +91,11 @@ def test_finding_states_the_measured_figures():
     assert "only" in assessment(noise=2).finding()
     assert good.baseline["nll"] == pytest.approx(-stats.norm.logpdf(good.y, 0, 3).mean())
     assert good.leading_columns() == ["<b>$a$ 价格"]
+
+
+def test_dates_on_an_axis_are_short():
+    days = np.datetime64("2005-03-03") + np.arange(33)
+    url = Picture(lambda ax: ax.plot(days, np.arange(33)), "").data_url()
+    labels = list(ElementTree.fromstring(base64.b64decode(url.split(",")[1])).itertext())
+    assert "Apr" in labels
+    assert "2005-04-01" not in labels

@@ -29,6 +29,8 @@ class Picture:
 
         # Labels stay text in the SVG, so the browser finds fonts for scripts that matplotlib's own font lacks.
         settings = {"svg.fonttype": "none", "svg.hashsalt": "kernwise", "text.usetex": False, "text.parse_math": True}
+        # Dates written in full run into each other at the turn of a month.
+        settings["date.converter"] = "concise"
         with matplotlib.rc_context(settings), warnings.catch_warnings():  # type: ignore[arg-type]
             warnings.filterwarnings("ignore", "Glyph .* missing from")
             figure = Figure(figsize=(9.6 if self.wide else 4.7, 3.7), layout="constrained")
