@@ -9,6 +9,8 @@ from matplotlib.image import imread
 from scipy import stats
 
 import kernwise as kw
+from kernwise.cli.scores import held_out_importances
+from kernwise.tables.files import as_table
 
 QUICK = ("--model", "gp", "--effort", "fast", "--out", "model")
 
@@ -173,3 +175,25 @@ def test_predict_refuses_bad_input(kernwise, saved):
 def test_demo(kernwise):
     assert "less than always guessing the average" in kernwise("demo").out
     assert imread("kernwise-demo.png").std() > 0.05
+
+
+def test_recalling_a_rows_own_target_does_not_count_as_importance():
+    # The short kernel stores each row's noise, and recalls it only while no column is shuffled.
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(1200, 3)), columns=["signal", "dust", "lint"])
+    y = X["signal"] + rng.normal(size=1200)
+    kernel = kw.kernels.Linear().on(0) + kw.kernels.RBF(0.03, 1.0).fixed()
+    model = kw.GPRegressor(kernel, noise=0.01).fit(X[:200], y[:200])
+    fresh = model.column_importances(X[200:], y[200:])
+    assert model.column_importances(X[:200], y[:200])["dust"] > 0.3 > 0.02 > abs(fresh["dust"])
+    assert held_out_importances(model, as_table(X[:200])) == [pytest.approx(fresh, rel=0.3, abs=0.03)]
+
+
+def test_groups_can_be_made_of_several_columns(kernwise, houses):
+    houses[:90].assign(agent=np.arange(90) % 5).to_csv("houses.csv", index=False)
+    outcome = kernwise("fit", "houses.csv", "--target", "price", "--group", "town,agent", *QUICK)
+    assert "of 15 groups" in outcome.out
+
+
+def test_a_negative_seed_is_refused_by_name(kernwise, saved):
+    assert "--seed" in kernwise("fit", saved / "train.csv", "--target", "price", *QUICK, "--seed=-1", status=1).err

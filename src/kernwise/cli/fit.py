@@ -12,8 +12,6 @@ if TYPE_CHECKING:
     from kernwise.cli.examples import Examples
     from kernwise.report.regression import Assessment
 
-_IMPORTANCE_ROWS = 500
-
 
 def fit(
     data: Data,
@@ -67,6 +65,8 @@ def fit(
     check_outputs([out, report], [data, labels, *(name for name in target if name.endswith(".npy"))])
     if model == "gp" and network != "auto":
         raise ValueError("--model gp has no network, so it cannot take --network")
+    if not 0 <= seed < 2**32:
+        raise ValueError(f"--seed must be a whole number from 0 to {2**32 - 1:,}, and is {seed}")
     examples = Examples.read(data, reading, target, labels)
     options = _column_options(examples, columns, group)
 
@@ -76,7 +76,8 @@ def fit(
     estimator: Any = GPRegressor() if model == "gp" else DeepKernelRegressor(network=network)
     estimator.set_params(kernel=kernel, solver=solver, effort=effort, device=device, random_state=seed, verbose=True)
     y = examples.y if len(examples.y.names) > 1 else examples.y.columns[0]
-    estimator.fit(examples.X, y, groups=None if group is None else examples.labels[group], **options)
+    groups = None if group is None else examples.labels[examples.labels.resolve(group)]
+    estimator.fit(examples.X, y, groups=groups, **options)
     estimator.save(out)
     note(f"Saved the model to {out}.")
 
@@ -109,16 +110,12 @@ def _column_options(examples: "Examples", columns: Columns, group: str | None) -
 
 
 def _held_out(model: Any, examples: "Examples") -> list["Assessment"]:
-    from kernwise.cli.scores import axis_of, encoding_of, per_target
+    from kernwise.cli.scores import axis_of, encoding_of, held_out_importances, per_target
     from kernwise.report.regression import Assessment
 
-    encoding = encoding_of(model)
-    axis = axis_of(examples.X, encoding)
+    axis = axis_of(examples.X, encoding_of(model))
     validations = per_target(model.validation_)
-    sample = validations[0].rows[:: 1 + len(validations[0].rows) // _IMPORTANCE_ROWS]
-    importances: list[dict[str, float]] = [{}] * len(validations)
-    if len(encoding.names) > 1:
-        importances = per_target(model.column_importances(examples.X[sample], examples.y[sample]))
+    importances = held_out_importances(model, examples.X)
     return [
         Assessment(
             name,
