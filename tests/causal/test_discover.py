@@ -1,4 +1,6 @@
 import json
+import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -39,6 +41,13 @@ def test_it_finds_the_graph_and_says_why(graph):
     assert graph["soil", "moss"].reason.startswith("Meek's rule 1")
     assert "soil -> moss" in repr(graph)
     assert "no edge detected: dice" in repr(graph)
+
+
+def test_the_code_in_the_docs_runs():
+    page, names = (Path(__file__).parents[2] / "docs" / "causal.md").read_text(encoding="utf-8"), {}
+    exec(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[0], names)
+    assert names["graph"].directed == GARDEN
+    assert names["graph"]["soil", "moss"].reason in page
 
 
 def test_each_pair_has_its_evidence(graph, garden):

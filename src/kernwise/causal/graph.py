@@ -84,7 +84,7 @@ class Graph:
     @property
     def unconnected(self) -> list[str]:
         joined = {name for pair in self.edges for name in (pair.a, pair.b)}
-        return [name for name in self.names if name not in joined]
+        return sorted(set(self.names) - joined)
 
     def __getitem__(self, names: tuple[str, str]) -> Pair:
         for pair in self.pairs:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -88,6 +89,7 @@ def discover(
         **_links("forbidden", forbid or [], known),
         **vars(columns),
     )
+    graph = replace(graph, notes=tuple(line.replace("serial=False", "--no-serial") for line in graph.notes))
     for kind, names in column_groups(graph.kinds, {}).items():
         note(f"  {kind}: {', '.join(names)}")
     show(graph.to_json() if json else repr(graph))

@@ -25,7 +25,7 @@ def graph_layout(names: Sequence[str], links: Collection[Link]) -> dict[str, np.
     starts = np.random.default_rng(0).normal(size=(max(1, min(12, 300 // len(names))), len(names), 2))
     layouts = [nx.kamada_kawai_layout(graph, distances, dict(zip(names, start, strict=True))) for start in starts]
     ends = np.array([[names.index(a), names.index(b)] for a, b in links], int).reshape(-1, 2)
-    points = min((_upright(np.array(list(found.values()))) for found in layouts), key=lambda p: _clutter(p, ends))
+    points = min((_spaced(_upright(np.array([*found.values()]))) for found in layouts), key=lambda p: _clutter(p, ends))
     return dict(zip(names, points, strict=True))
 
 
@@ -34,6 +34,16 @@ def _upright(points: np.ndarray) -> np.ndarray:
     points = points - points.mean(0)
     points = points @ np.linalg.svd(points, full_matrices=False)[2].T
     return 0.5 + (points - (points.max(0) + points.min(0)) / 2) / np.maximum(np.ptp(points, axis=0), np.ptp(points) / 3)
+
+
+def _spaced(points: np.ndarray) -> np.ndarray:
+    """The points pushed apart where they crowd, and further across than down, since names are wide."""
+    room = np.array([1.0, 0.85]) / np.sqrt(len(points))
+    for _ in range(60):
+        apart = (points[:, None] - points) / room
+        distance = np.linalg.norm(apart, axis=2, keepdims=True) + 1e-9
+        points = (points + 0.25 * room * (apart / distance * (1 - distance).clip(0)).sum(1)).clip(0, 1)
+    return points
 
 
 def _clutter(points: np.ndarray, ends: np.ndarray) -> float:
@@ -48,7 +58,7 @@ def _clutter(points: np.ndarray, ends: np.ndarray) -> float:
 def _bend(start: np.ndarray, end: np.ndarray, others: np.ndarray) -> float:
     """The slightest curve that stays clear of the other names."""
     t = np.linspace(0, 1, 25)[:, None]
-    across, enough = (end - start)[::-1] * [1, -1], 0.25 / np.sqrt(len(others) + 2)
+    across, enough = (end - start)[::-1] * [1, -1], 0.35 / np.sqrt(len(others) + 2)
 
     def clearance(bend: float) -> float:
         path = start + t * (end - start) + 2 * t * (1 - t) * bend * across
@@ -75,7 +85,7 @@ def causal_graph(
     box = {"boxstyle": "round,pad=0.35", "facecolor": "#f3f6fa", "edgecolor": GREY, "linewidth": 0.7}
     labels = {}
     for name, place in places.items():
-        text = "\n".join(map(plain, textwrap.wrap(name if len(name) <= 42 else name[:41] + "…", 18)))
+        text = "\n".join(map(plain, textwrap.wrap(name if len(name) <= 42 else name[:41] + "…", 14)))
         labels[name] = ax.text(place[0], place[1], text, size=size, ha="center", va="center", bbox=box, zorder=2)
     for a, b in sorted([*directed, *undirected]):
         others = np.array([place for name, place in places.items() if name not in (a, b)]).reshape(-1, 2)

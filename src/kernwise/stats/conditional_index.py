@@ -11,6 +11,7 @@ from functools import cache
 import numpy as np
 from scipy.special import ndtri
 
+from kernwise.bases import blocks
 from kernwise.stats.conditional_evidence import cross, raise_evidence, solve_ridge
 from kernwise.stats.conditional_terms import GRID, on_grid, smooth_basis
 
@@ -67,8 +68,11 @@ def _step(link: Link, basis: np.ndarray, targets: np.ndarray, parts: np.ndarray,
     scaled = link.slopes / link.noise
     root = np.sqrt(np.einsum("ij,ij->i", scaled, link.slopes) + np.float32(1e-12))
     wanted = (root * link.index + np.einsum("ij,ij->i", scaled, link.residuals) / root)[:, None]
-    weighted = basis * root[:, None]
-    gram, moment = cross(weighted, weighted), cross(weighted, wanted)[:, 0]
+    gram, moment = np.zeros((len(parts), len(parts))), np.zeros(len(parts))
+    for rows in blocks(len(basis), len(parts), 1024):
+        weighted = basis[rows] * root[rows, None]
+        gram += weighted.T @ weighted
+        moment += (weighted.T @ wanted[rows])[:, 0]
     penalties = raise_evidence(gram, moment, cross(wanted, wanted).item(), len(basis), parts, penalties, steps=1)
     fit = solve_ridge(gram, moment, penalties[parts])
     weights = fit.weights.astype(np.float32)

@@ -10,7 +10,7 @@ from scipy.special import log_ndtr
 def log_tail(weights: np.ndarray, value: float) -> float:
     """log P(Σ wᵢ χ²₁ > value), by the saddlepoint approximation in Barndorff-Nielsen's form.
 
-    Its relative error is a few per cent however far out the value lies. Matching moments is not enough there.
+    Its relative error stays under 20% however far out the value lies. Matching moments is not enough there.
     """
     top = weights.max(initial=0)
     if top <= 0 or value <= 1e-12 * top:
