@@ -18,7 +18,7 @@ from kernwise.networks import run_in_blocks
 
 def task_of(X: np.ndarray, y: np.ndarray, groups: np.ndarray | None = None) -> Task:
     """The task that ``fit(X, y, groups=groups)`` gives its recipe. It seeds torch, as ``fit`` does."""
-    split = hold_out(len(y), np.random.default_rng(0), groups, None)
+    split = hold_out(y[:, None], np.random.default_rng(0), groups, None)
     x, centred = as_rows(X[split.order], torch.device("cpu")), torch.tensor(y[split.order] - y.mean())
     novelty = Novelty.learn(x, X.shape[1:])
     torch.manual_seed(0)

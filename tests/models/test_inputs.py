@@ -52,7 +52,7 @@ def test_degenerate_data_fits(wave, kind, case):
     X, y, f = wave(100, 2)
     X, y = {
         "noiseless": wave(2100, 2, noise=0)[:2],
-        "repeated": (np.tile(X[:20], (5, 1)), np.tile(y[:20], 5)),
+        "repeated": (np.tile(X[:20], (5, 1)), np.tile(f[:20], 5)),
         "constant column": (np.column_stack([X, np.full(100, 3.3)]), f),
         "constant target": (X, np.full(100, 0.1)),
         "same input": (np.ones((100, 2)), 5 + 1e-3 * y),
@@ -70,8 +70,10 @@ def test_several_targets_keep_their_own_units(wave, kind):
     Y = np.column_stack([y, 1e6 * X[:, 1] + 1e3 * y])
     model = kind().fit(X, Y)
     mean, std = model.predict(X, return_std=True)
-    for target in range(2):
-        assert_allclose([mean[:, target], std[:, target]], kind().fit(X, Y[:, target]).predict(X, return_std=True))
+    assert_allclose([mean[:, 0], std[:, 0]], kind().fit(X, y).predict(X, return_std=True))
+    rescaled = kind().fit(X, Y / [1, 1e6]).predict(X, return_std=True)
+    assert_allclose([mean / [1, 1e6], std / [1, 1e6]], rescaled, atol=1e-4)
+    assert_allclose(mean[:, 1], Y[:, 1], atol=3e3)
     assert model.predict(X, return_cov=True)[1].shape == (50, 50, 2)
     assert model.sample_y(X, 3).shape == (50, 2, 3)
 
@@ -160,3 +162,19 @@ def test_one_wild_cell_does_not_hide_its_column(wave, kind):
     X, y, f = wave(150)
     X[7, 0] = 1e7
     assert np.std(kind(effort="fast").fit(X, y).predict(X[8:]) - f[8:]) < 0.1
+
+
+@BOTH
+def test_copied_rows_do_not_collapse_the_fit(kind):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1300, 3))
+    y, rows = X[:, 0] + rng.normal(size=1300), np.r_[0:300, 0:90]
+    assert np.std(kind(effort="fast").fit(X[rows], y[rows]).predict(X[300:]) - y[300:]) < 1.1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_rare_large_targets_are_allowed_for(seed):
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(1500, 4)), (rng.random(1500) < 0.04) * rng.exponential(100, 1500)
+    std = kw.DeepKernelRegressor(effort="fast").fit(X[:300], y[:300]).predict(X[300:], return_std=True)[1]
+    assert np.median(std) > 0.4 * y[:300].std()

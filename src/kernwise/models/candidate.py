@@ -14,6 +14,9 @@ from kernwise.models.prior import NOVELTY, Prior
 from kernwise.models.solver_choice import choose_solver
 from kernwise.models.task import Rows, Task
 from kernwise.solvers import Posterior, Solver
+from kernwise.solvers.exact import ExactPosterior
+
+_FEW_HELD = 400
 
 
 @dataclass
@@ -54,7 +57,8 @@ class Candidate:
         else:
             posterior = prior.condition(solver, rows[task.train])
         errors = prior.errors(posterior, rows[task.held]) if task.n_train < len(rows) else (rows.y[:0], rows.y[:0])
-        calibration = Calibration.learn(*errors, rescale, optimism)
+        luck = _luck(posterior, errors[0]) if rescale else 1.0
+        calibration = Calibration.learn(*errors, rescale, max(optimism, luck))
         return cls(embedding, prior, rows, solver, posterior, *errors, calibration, kernel, network, choice, optimism)
 
     @property
@@ -70,6 +74,16 @@ class Candidate:
                 posterior = self.posterior.update(*held) if len(self.residuals) else self.posterior
         model = Fitted(self.embedding, self.prior, posterior, self.calibration, self.kernel, self.network, self.choice)
         return Checked(model, self.residuals, self.calibration.variances(self.variances))
+
+
+def _luck(posterior: Posterior, residuals: Tensor) -> float:
+    """The training rows' squared error over that of a few held-out rows, which may have missed the rare large ones.
+
+    New rows will not err less than the training rows do when each is left out.
+    """
+    if not (isinstance(posterior, ExactPosterior) and len(residuals) < _FEW_HELD and residuals.any()):
+        return 1.0
+    return float(posterior.leave_one_out()[0].square().mean() / residuals.square().mean())
 
 
 def novelty_term(task: Task, rows: Rows, inputs: range) -> Kernel:

@@ -46,9 +46,14 @@ class Bottleneck(Embedding):
         return self.output_map(apply_network(self.network, self.scaler(x)))
 
 
+def noise_shape(roughness: Tensor) -> Tensor:
+    """The noise's relative std, from |residual|^⅔ relative to its mean, less 1."""
+    return (1 + roughness).clamp(min=0.2) ** 1.5
+
+
 @storable
 class PlainEmbedding(Embedding):
-    """[0, noise shape, novelty, inputs]. ``roughness`` predicts |residual|^⅔ relative to its mean, less 1."""
+    """[0, noise shape, novelty, inputs]. ``roughness`` predicts what :func:`noise_shape` takes."""
 
     def __init__(self, novelty: Novelty, roughness: Posterior | None = None) -> None:
         super().__init__()
@@ -59,7 +64,7 @@ class PlainEmbedding(Embedding):
 
     def forward(self, x: Tensor) -> Tensor:
         x = x.double()
-        shape = x.new_ones(len(x)) if self.roughness is None else (1 + self.roughness.mean(x)).clamp(min=0.2) ** 1.5
+        shape = x.new_ones(len(x)) if self.roughness is None else noise_shape(self.roughness.mean(x))
         return torch.column_stack([x.new_zeros(len(x)), shape, self.novelty(x), x])
 
 

@@ -85,7 +85,7 @@ class Regressor(Predictions, RegressorMixin, BaseEstimator):
         noise_stds = check_noise(noise_std, targets.shape)
         groups = check_groups(groups, n)
         timeline = time_order(X, targets, **column_options) if groups is None else None
-        split = hold_out(n, np.random.default_rng(seed), groups, timeline)
+        split = hold_out(targets, np.random.default_rng(seed), groups, timeline)
         encoding, x = Encoding.learn(X, targets, train=split.train_mask, **column_options)
         shape, order = x.shape[1:], split.order
         rows = as_rows(x[order], device)

@@ -8,7 +8,8 @@ from torch import Tensor
 from kernwise.kernels import Stationary
 from kernwise.models.prior import Prior
 from kernwise.models.task import Rows, Task
-from kernwise.solvers import Exact, Solver, maximize
+from kernwise.solvers import Exact, maximize
+from kernwise.solvers.neighbors import distinct_rows
 
 _DRIFT, _CROWDED_DRIFT = 0.1, 8.0
 _LOW_WIDTH = 3
@@ -29,7 +30,12 @@ def windows(prior: Prior, rows: Rows, size: int) -> list[Rows]:
             pool *= 2 * 3**width
             points = prior.kernel.coordinates(rows.x[:pool])
             subsets.append(rows[(points - points[len(subsets)]).square().sum(1).topk(size, largest=False).indices])
-    return subsets
+    return [_without_copies(subset) for subset in subsets]
+
+
+def _without_copies(rows: Rows) -> Rows:
+    """A row that stands twice, target and all, would make the likelihood grow without bound as the noise vanishes."""
+    return rows[distinct_rows(torch.column_stack([rows.x, rows.y]))[0]]
 
 
 def _mean_likelihood(prior: Prior, subsets: list[Rows]) -> Tensor:
@@ -83,13 +89,12 @@ def drift(prior: Prior) -> Tensor | float:
     return sum((raw - raw.mean()).square().sum() for raw in scales)
 
 
-def learn_on_all(prior: Prior, rows: Rows, solver: Solver, steps: int, tolerance: float = 1e-6) -> float:
-    """Maximise the solver's own likelihood, and return it per row."""
+def learn_on_all(prior: Prior, rows: Rows, steps: int, tolerance: float = 1e-6) -> float:
+    """Maximise the exact likelihood with nothing held back, and return it per row."""
     if not prior.is_learnable:
         return 0.0
-    with torch.no_grad():
-        solver = solver.anchored(prior.kernel, rows.x)
-    return maximize(lambda: prior.log_likelihood(solver, rows) / len(rows), prior, steps, tolerance)
+    rows = _without_copies(rows)
+    return maximize(lambda: prior.log_likelihood(Exact(), rows) / len(rows), prior, steps, tolerance)
 
 
 def most_likely(priors: list[Prior], learn: Callable[[Prior], float]) -> Prior:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 _MAX_HELD = 2000
+_RANDOM = "random rows"
 
 
 @dataclass(frozen=True)
@@ -25,8 +26,11 @@ class Split:
         return np.bincount(self.train, minlength=len(self.train) + len(self.held)) > 0
 
 
-def hold_out(n: int, rng: np.random.Generator, groups: np.ndarray | None, time_order: np.ndarray | None) -> Split:
-    """Whole groups where given, the latest block of a time series, and otherwise random rows."""
+def hold_out(
+    y: np.ndarray, rng: np.random.Generator, groups: np.ndarray | None, time_order: np.ndarray | None
+) -> Split:
+    """Whole groups where given, the latest block of a time series, or else random rows. y is (n, targets)."""
+    n = len(y)
     count = min(round(min(0.2 * n, max(0.1 * n, 400))), _MAX_HELD)
     count = max(count, min(n - 1, 1))
     order = rng.permutation(n)
@@ -42,5 +46,9 @@ def hold_out(n: int, rng: np.random.Generator, groups: np.ndarray | None, time_o
     elif time_order is not None:
         is_held, rule = np.isin(np.arange(n), time_order[n - count :]), "the latest rows in time"
     else:
-        return Split(order[count:], order[:count], "random rows", True)
-    return Split(order[~is_held[order]], order[is_held[order]], rule, False)
+        # One row from each stretch of the sorted target, or a few rows could miss all its rare large values.
+        ranked = order[y[order, 0].argsort(kind="stable")]
+        edges = np.linspace(0, n, count + 1).astype(int)
+        picks = rng.integers(edges[:-1], edges[1:])
+        is_held, rule = np.isin(np.arange(n), ranked[picks]), _RANDOM
+    return Split(order[~is_held[order]], order[is_held[order]], rule, rule == _RANDOM)

@@ -112,6 +112,6 @@ def fit_plain(task: Task, family: Family, solver: str | Solver, effort: Effort) 
 def _polish(prior: Prior, rows: Rows, family: Family, effort: Effort) -> None:
     """The plain marginal likelihood has the last word, unless "auto" would overfit by it."""
     if len(rows) <= effort.polish_rows and not (family.kernel == "auto" and is_crowded(rows)):
-        learn_on_all(prior, rows, Exact(), 100)
+        learn_on_all(prior, rows, 100)
     else:
         learn_on_subset(prior, rows, effort.polish_rows, 15)

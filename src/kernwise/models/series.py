@@ -32,8 +32,9 @@ _LEAST_CYCLES = 2.5
 # A season must add this much to the log likelihood, since its period was picked from many.
 _SEASON_EVIDENCE = 10.0
 _ORIGINS = (0.5, 0.6, 0.7, 0.8)
-# A higher degree must cut the forecast error to this share.
-_TREND_GAIN = 0.9
+# The forecast error that each degree may have, as a share of the degree before. A curve is allowed more, since it
+# suffers more from the shortened history, and on synthetic series it was the better bet up to about 1.5.
+_ALLOWED_ERROR = {0: 1.0, 1: 0.9, 2: 1.35}
 
 
 def with_trend_and_season(task: Task, rows: Rows, make: MakePrior, smooth: Prior) -> Prior:
@@ -58,7 +59,7 @@ def with_trend_and_season(task: Task, rows: Rows, make: MakePrior, smooth: Prior
         return prior
 
     def learn(prior: Prior) -> float:
-        return learn_on_all(prior, recent, Exact(), 50, 2e-4) * len(recent)
+        return learn_on_all(prior, recent, 50, 2e-4) * len(recent)
 
     cycles = strongest_frequencies(recent.x[:, :1], recent.y, 3, task.start(recent).generator)[0][:, 0]
     periods = [1 / cycle for cycle in cycles.tolist() if cycle * spread >= _LEAST_CYCLES]
@@ -67,10 +68,11 @@ def with_trend_and_season(task: Task, rows: Rows, make: MakePrior, smooth: Prior
     # A strong harmonic can outshine the season that it belongs to, so the longest period is tried too.
     values = {period: learn(build(1, period)) for period in {*periods[:1], *sorted(periods)[-1:]}}
     if values and max(values.values()) > baseline + _SEASON_EVIDENCE:
-        priors = [build(degree, max(values, key=values.__getitem__)) for degree in _degrees(recent)]
+        degrees = _degrees(recent)
+        priors = [build(degree, max(values, key=values.__getitem__)) for degree in degrees]
         for prior in priors:
             learn(prior)
-        return priors[_best_forecaster(priors, recent, _TREND_GAIN)]
+        return priors[_best_forecaster(priors, recent, _ALLOWED_ERROR[degrees[-1]])]
     learn_on_subset(line, rows, _SEASON_ROWS, 20)
     return line if _best_forecaster([smooth, line], _sorted(rows[:_SEASON_ROWS]), 0.6) else smooth
 
@@ -90,11 +92,11 @@ def forecasting_mixture(task: Task, rows: Rows, make: MakePrior) -> Prior:
         kernel = _with_trend((_growing(mixture, time) if degree else mixture) + wander, degree, time, task.scale)
         prior = make(task, _on_time(kernel, rows))
         _start_noise(prior, 0.05 * variance)
-        return learn_on_all(prior, recent, Exact(), 80, 2e-4), prior
+        return learn_on_all(prior, recent, 80, 2e-4), prior
 
     degrees = _degrees(recent) if len(recent) >= _LEAST_ROWS else (0,)
     firsts = [learned(degree, 0) for degree in degrees]
-    best = _best_forecaster([prior for _, prior in firsts], recent, _TREND_GAIN)
+    best = _best_forecaster([prior for _, prior in firsts], recent, _ALLOWED_ERROR[degrees[-1]])
     return max([firsts[best], *(learned(degrees[best], i) for i in range(1, _RESTARTS))], key=lambda pair: pair[0])[1]
 
 
@@ -148,7 +150,7 @@ def _start_noise(prior: Prior, variance: float) -> None:
 
 
 def _best_forecaster(priors: list[Prior], rows: Rows, gain: float) -> int:
-    """Which prior best forecasts the sorted rows from several origins, with the earlier ones preferred."""
+    """Which best forecasts the sorted rows from a few origins. A later one may have ``gain`` times the error."""
     if len(priors) == 1:
         return 0
     errors: list[float] = []

@@ -1,14 +1,13 @@
 """The deep model's candidate with no network: a plain GP, with noise that may vary and a novelty term."""
 
-import math
 from dataclasses import replace
 
 from kernwise.kernels import Kernel, Matern, Parameter
 from kernwise.models.calibration import Calibration, crps
 from kernwise.models.candidate import Candidate, novelty_term
 from kernwise.models.effort import Effort
-from kernwise.models.embeddings import PlainEmbedding
-from kernwise.models.evidence import FIRST_ROWS, initialized, is_crowded, learn_on_subset
+from kernwise.models.embeddings import PlainEmbedding, noise_shape
+from kernwise.models.evidence import FIRST_ROWS, is_crowded, learn_on_subset
 from kernwise.models.fitted import Checked
 from kernwise.models.plain import Family, describe, refined
 from kernwise.models.prior import FIRST_FEATURE, Prior, learned_noise
@@ -71,13 +70,21 @@ def _roughness(task: Task, prior: Prior, rows: Rows) -> Posterior | None:
     if len(rows) < 40:
         return None
     residuals, variances = Exact().condition(prior.kernel, *prior.data(rows)).leave_one_out()
-    sizes = (residuals.square() / variances) ** (1 / 3)
+    squares = residuals.square() / variances
+    sizes = squares ** (1 / 3)
     if not sizes.std() > 0:
         return None
     rows = Rows(rows.x, sizes / sizes.mean() - 1, 0 * sizes)
     unit = replace(task, scale=float(rows.y.square().mean().sqrt()))
-    model = initialized(lambda: Prior(Matern(variance=0.3 * unit.scale**2), learned_noise(unit.scale, 0.8)), unit, rows)
+    # One residual says little about its own variance. A GP that took it for more would memorise the large ones.
+    noise = Parameter(0.8 * unit.scale**2, bounds=(0.5 * unit.scale**2, 2 * unit.scale**2))
+    model = Prior(Matern(variance=0.3 * unit.scale**2), noise).to(rows.x.device)
+    model.kernel.initialize(unit.start(rows, reach=0.5))
     learn_on_subset(model, rows, FIRST_ROWS, 15, 1e-3)
-    posterior = model.condition(Exact(), rows)
-    white = -0.5 * len(rows) * (math.log(2 * math.pi * unit.scale**2) + 1)
-    return posterior if posterior.log_likelihood() > white + _ROUGHNESS_EVIDENCE + 0.5 * rows.x.shape[1] else None
+    posterior = Exact().condition(model.kernel, *model.data(rows))
+    # It is judged by each row's likelihood under the noise that the other rows predict for it.
+    varying = noise_shape(rows.y - posterior.leave_one_out()[0]).square()
+    gain = 0.5 * len(rows) * (squares.mean().log() - (squares / varying).mean().log() - varying.log().mean())
+    # Heavy tails make that gain noisier, in proportion to the variance of the squares, which is 2 for a Gaussian.
+    tails = (squares.var() / squares.mean().square() / 2).clamp(min=1)
+    return posterior if gain > tails * (_ROUGHNESS_EVIDENCE + 0.5 * rows.x.shape[1]) else None
