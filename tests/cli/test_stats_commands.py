@@ -122,6 +122,12 @@ def test_pairs_scores_each_line_and_counts_the_mismatches(kernwise, tmp_path):
     assert result["mismatched"] == pytest.approx(0.25, abs=0.08)
 
 
+def test_pairs_refuses_a_file_that_is_one_line_short(kernwise, tmp_path):
+    (tmp_path / "a.txt").write_text("word\n" * 9)
+    (tmp_path / "b.txt").write_text("word\n" * 8)
+    assert "a.txt has 9 and b.txt has 8" in kernwise("pairs", "a.txt", "b.txt", status=1).err
+
+
 def test_pairs_says_so_if_nothing_is_paired(kernwise):
     for name, values in zip(("a.txt", "b.txt"), np.random.default_rng(0).normal(size=(2, 300, 2)), strict=True):
         np.savetxt(name, values)

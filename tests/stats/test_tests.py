@@ -149,6 +149,16 @@ def test_mostly_tied_values(bandwidth):
     assert results[0].pvalue > 0.05 > results[1].pvalue
 
 
+@pytest.mark.parametrize("wild", [1e36, 1e300])
+def test_one_wild_value_hides_nothing(wild):
+    x, noise = normal(2, 200)
+    y = x + noise
+    x[0] = wild
+    assert kw.independence_test(x, y).at_floor
+    assert kw.two_sample_test(x, y + 1, "median").at_floor
+    assert kw.two_sample_test(x, noise, "median").pvalue > 0.05
+
+
 def test_conditioning_on_a_constant_changes_nothing():
     x, y = normal(2, 80)
     assert kw.independence_test(x, y, given=np.ones(80)) == kw.independence_test(x, y)
@@ -268,6 +278,7 @@ def test_a_network_kernel_is_the_base_kernel_on_its_outputs():
         (lambda: kw.independence_test(normal(9), normal(8)), "x has 9 rows and y has 8 rows"),
         (lambda: kw.independence_test(normal(9), normal(9), given=np.ones(8)), "given has 8 rows"),
         (lambda: kw.independence_test(normal(3), normal(3)), "too few rows"),
+        (lambda: kw.two_sample_test(1e-200 * normal(9), 1e-200 * normal(9)), "rescale"),
         (lambda: kw.hsic(normal(9), normal(8)), "paired row by row"),
     ],
 )

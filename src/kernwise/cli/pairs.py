@@ -62,9 +62,14 @@ def pairs(
         names = [", ".join(table.resolve(names)) for names in (x, y)]
     else:
         sides, names = [_read(first, x, reading), _read(second, y, reading)], [source_name(first), source_name(second)]
-    if len(sides[0]) != len(sides[1]):
-        counts = (f"{name} has {len(side):,}" for name, side in zip(names, sides, strict=True))
+    # Empty lines at the end of a file count only where the other file has something to pair with them.
+    ends = [
+        max((1 + at for at, line in enumerate(s) if line), default=0) if isinstance(s, list) else len(s) for s in sides
+    ]
+    if min(map(len, sides)) < max(ends):
+        counts = (f"{name} has {end:,}" for name, end in zip(names, ends, strict=True))
         raise ValueError(f"the lines or rows must pair up one by one, but {' and '.join(counts)}")
+    sides = [side[: max(ends)] for side in sides]
 
     from kernwise.report.stats import ScoredPairs
     from kernwise.stats import PointwiseHSIC
@@ -88,7 +93,9 @@ def _read(path: str, columns: Names, reading: Reading) -> "Side":
 
     if not columns and not _TABLES.intersection(suffix.lower() for suffix in Path(path).suffixes):
         lines = _read_lines(path, reading.encoding)
-        if path == "-" or not all(re.fullmatch(r"[-+\d.,;eE\s]+", line) for line in lines[:100]):
+        if path == "-" or not all(
+            re.fullmatch(r"[-+\d.,;eE\s]+", line) for line in list(filter(None, lines[:100])) or [""]
+        ):
             return lines
     table = read_inputs(path, reading)
     if not isinstance(table, Table):
@@ -98,7 +105,7 @@ def _read(path: str, columns: Names, reading: Reading) -> "Side":
 
 
 def _read_lines(path: str, encoding: str | None) -> list[str]:
-    """Return every line up to the last that is not empty. Only line feeds and returns end one."""
+    """Return every line. Only line feeds and returns end one."""
     import charset_normalizer
 
     from kernwise.tables.limits import check_file_size
@@ -111,4 +118,4 @@ def _read_lines(path: str, encoding: str | None) -> list[str]:
     if text is None or "\0" in str(text):
         known = encoding or "Unicode or Windows-1252"
         raise ValueError(f"{source_name(path)} is not plain text in {known}. --encoding names another code page")
-    return re.split(r"\r?\n" if "\n" in str(text) else r"\r", str(text).rstrip("\r\n"))
+    return re.split(r"\r?\n" if "\n" in str(text) else r"\r", str(text).removesuffix("\n").removesuffix("\r"))

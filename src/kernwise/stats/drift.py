@@ -30,7 +30,8 @@ def trivial_difference(first: Column, second: Column) -> str | None:
     in_order = is_monotone(np.diff(x)) and is_monotone(np.diff(y))
     apart = max(np.mean((a < b.min()) | (a > b.max())) for a, b in ((x, y), (y, x))) >= 0.5
     # A name such as response_time is a measurement, unless the rows run in its order.
-    is_moment = written != {"number"} or set(name) <= set(CALENDAR_WORDS) or name[-1] in _MOMENT_WORDS
+    is_named = bool(name) and (set(name) <= set(CALENDAR_WORDS) or name[-1] in _MOMENT_WORDS)
+    is_moment = written != {"number"} or is_named
     if (is_moment and apart) or (in_order and (is_moment or (TIME_WORDS.intersection(name) and np.ptp(x) > 0))):
         return "tells the time"
     if (in_order or apart) and len(x) >= _MIN_COUNTER and all(_counts(side, 10 if in_order else 3) for side in (x, y)):

@@ -91,12 +91,12 @@ def likelihood_curve(rows: Tensor) -> LikelihoodCurve | None:
     if count < 2 or rows.shape[1] == 0 or len(landmarks := rows[:count].unique(dim=0)) <= count / 2:
         return None
     # θ^D makes the objective depend on the unit, so the columns' typical spread is taken as 1.
-    unit = float(squared_distance(landmarks, landmarks).median() / (2 * rows.shape[1])) ** 0.5
-    rows = rows[count:][: _MAX_CELLS // min(rows.shape[1], LANDMARKS)]
+    unit = float(torch.pdist(landmarks).median()) / math.sqrt(2 * rows.shape[1])
+    rows, landmarks = rows[count:][: _MAX_CELLS // min(rows.shape[1], LANDMARKS)] / unit, landmarks / unit
     # A row's term falls with its squared distance from the landmarks, so one wild value would decide alone.
     nearest = squared_distance(rows, landmarks).amin(1)
     rows = rows[nearest <= _STRAY**2 * nearest.quantile(0.9)]
-    objective = Pseudolikelihood(rows / unit, landmarks / unit)
+    objective = Pseudolikelihood(rows, landmarks)
     # There are several modes, so a grid comes first.
     grid = objective.grid()
     values = np.array([objective(theta) for theta in grid])

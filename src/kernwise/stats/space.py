@@ -1,6 +1,6 @@
 """A sample as points, in a space where every column counts alike."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,8 @@ from kernwise.storage import storable
 from kernwise.tables import Encoding, Table
 
 _SCALE_ROWS = 5000
+_REACH = 1e8
+_LARGEST = 1e100
 
 
 def as_tensor(array: np.ndarray) -> Tensor:
@@ -31,12 +33,14 @@ class Space:
     """How a sample becomes (n, d) rows, and what to divide each of their columns by before taking distances.
 
     ``scale`` has geometric mean 1 over the ``continuous`` columns. A bandwidth is therefore in the data's own units
-    when the columns have like spreads, and yet no column's unit changes any result.
+    when the columns have like spreads, and yet no column's unit changes any result. Values are held
+    within (2, d) ``limits``, 10⁸ spreads out, or a code such as 1e36 would wipe out the other rows' digits.
     """
 
     encoding: Encoding
     scale: np.ndarray
     continuous: np.ndarray
+    limits: np.ndarray
 
     @classmethod
     def learn(cls, sample: Sample, rng: np.random.Generator) -> tuple["Space", Tensor]:
@@ -45,15 +49,16 @@ class Space:
         whole: dict[str, Any] = {"features": sample.names, "missing": "none"} if isinstance(sample, Table) else {}
         encoding, encoded = Encoding.learn(sample, **whole)
         rows = as_tensor(encoded)
-        return cls.of(encoding, some_rows(rows, _SCALE_ROWS, rng)), rows
+        space = cls.of(encoding, some_rows(rows, _SCALE_ROWS, rng))
+        return space, space._limited(rows)
 
     @classmethod
     def of(cls, encoding: Encoding, rows: Tensor) -> "Space":
         """The space that these encoded rows give."""
-        values = np.sort(rows[:: 1 + len(rows) // (_SCALE_ROWS + 1)].numpy().T)
+        values = np.sort(rows[:: 1 + len(rows) // (_SCALE_ROWS + 1)].numpy().T).clip(-_LARGEST, _LARGEST)
         steps = np.count_nonzero(np.diff(values), axis=1)
         if encoding.image_shape is not None:
-            return cls(encoding, np.ones(len(values)), steps > 1)
+            return cls(encoding, np.ones(len(values)), steps > 1, np.outer([-1, 1], np.full(len(values), _LARGEST)))
         kinds = np.array(list(encoding.kinds.values()))[encoding.sources]
         measured = ~np.isin(kinds, ("category", "boolean", "text"))
         # The outer 1% is pulled in, or one wild value would flatten its column.
@@ -61,16 +66,25 @@ class Space:
         spread = values.clip(values[:, [tail]], values[:, [-1 - tail]]).std(axis=1)
         continuous = measured & (steps > 1) & (values[:, tail] < values[:, -1 - tail])
         scale = np.where(continuous, spread, np.where(measured & (steps > 0), values[:, -1] - values[:, 0], 1.0))
+        middle = values[:, values.shape[1] // 2]
+        if (extreme := (scale < 1 / _LARGEST) | (np.abs(middle) == _LARGEST)).any():
+            name = encoding.names[encoding.sources[extreme.argmax()]]
+            raise ValueError(f"the values of {name!r} are above 1e100 or differ by less than 1e-100; rescale them")
+        limits = middle + np.outer([-_REACH, _REACH], np.where(steps > 0, scale, np.maximum(np.abs(middle), 1)))
         typical = scale[continuous if continuous.any() else slice(None)]
-        return cls(encoding, scale / np.exp(np.log(typical).mean()), continuous)
+        return cls(encoding, scale / np.exp(np.log(typical).mean()), continuous, limits)
 
     def unscaled(self) -> "Space":
         """This space with distances in the columns' own units."""
-        return Space(self.encoding, np.ones_like(self.scale), self.continuous)
+        return replace(self, scale=np.ones_like(self.scale))
+
+    def _limited(self, rows: Tensor) -> Tensor:
+        low, high = torch.tensor(self.limits)
+        return rows if (rows.amin(0) >= low).all() and (rows.amax(0) <= high).all() else rows.clamp(low, high)
 
     def rows(self, data: Any, name: str = "points") -> Tensor:
         """Further data, encoded like the sample."""
-        return as_tensor(self.encoding.transform(as_sample(data, name, least=1)))
+        return self._limited(as_tensor(self.encoding.transform(as_sample(data, name, least=1))))
 
     def scaled(self, rows: Tensor) -> Tensor:
         return rows / torch.tensor(self.scale, device=rows.device)
