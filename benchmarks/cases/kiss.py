@@ -142,7 +142,7 @@ def _large(n: int, columns: int, lengthscale: float, size: int | None) -> tuple:
     predict, _ = timed(lambda: model.predict(points, return_std=True))
     memory = resident()
     distance = np.abs(X - 0.5).max(1)
-    window = distance.argsort()[:4000]
+    window = distance.argsort()[:10_000]
     inner = 0.5 + 0.3 * distance[window].max() * (2 * points[:200] - 1)
     exact = kw.GPRegressor(model.kernel_.fixed(), "exact", noise=model.noise_, mean=0).fit(X[window], y[window])
     (m0, s0), (m1, s1) = (gp.predict(inner, return_std=True, noise=False) for gp in (model, exact))
@@ -167,7 +167,8 @@ def _beside_gpytorch(n: int, columns: int, lengthscale: float, size: int) -> tup
 
     def peer():
         model = _gpytorch_model(torch.tensor(X).float(), torch.tensor(y).float(), [lengthscale] * columns, size).eval()
-        with torch.no_grad(), gpytorch.settings.fast_pred_var(), warnings.catch_warnings(action="ignore"):
+        toeplitz = gpytorch.settings.use_toeplitz(columns == 1)
+        with torch.no_grad(), toeplitz, gpytorch.settings.fast_pred_var(), warnings.catch_warnings(action="ignore"):
             predicted = model(torch.tensor(points).float())
             return predicted.mean.numpy(), predicted.stddev.numpy()
 
@@ -179,9 +180,9 @@ def _beside_gpytorch(n: int, columns: int, lengthscale: float, size: int) -> tup
 @case("kiss-large", "KISS with conjugate gradients")
 def kiss_large(_: Path) -> list[Table]:
     """A million 1-D rows with a length-scale of 1e-4 of their range, and 400,000 2-D rows with one of 0.012 on a
-    500×500 grid. The fit learns the kernel and the noise, and 1,000 points are predicted with their std. The errors are
-    against an exact GP on a window of 4,000 rows. GPyTorch's KISS runs in float32 with `fast_pred_var`; both get the
-    true parameters there."""
+    500×500 grid. The fit learns the kernel and the noise, and 1,000 points are predicted with their std. The errors
+    are against an exact GP on a window of 10,000 rows. The second table has sizes that GPyTorch's KISS finishes in
+    under a minute, in float32 with `fast_pred_var`; there both get the true parameters."""
     problems = ((1_000_000, 1, 1e-4, None), (400_000, 2, 0.012, 500))
     header = (
         "Rows",
@@ -192,7 +193,7 @@ def kiss_large(_: Path) -> list[Table]:
         "Worst mean ÷ y's std",
         "Worst std error",
     )
-    beside = ((1_000_000, 1, 1e-4, 60_000), (400_000, 2, 0.012, 500))
+    beside = ((100_000, 1, 1e-3, 6000), (30_000, 2, 0.04, 150))
     return [
         Table(header, [in_fresh_process(_large, *problem) for problem in problems]),
         Table(

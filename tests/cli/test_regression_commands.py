@@ -197,3 +197,9 @@ def test_groups_can_be_made_of_several_columns(kernwise, houses):
 
 def test_a_negative_seed_is_refused_by_name(kernwise, saved):
     assert "--seed" in kernwise("fit", saved / "train.csv", "--target", "price", *QUICK, "--seed=-1", status=1).err
+
+
+def test_log_keeps_intervals_positive(kernwise, saved):
+    kernwise("fit", saved / "train.csv", "--target", "price", "--log", *QUICK)
+    Path("new.csv").write_text("area,town,dust\n-900,Oslo,0\n")
+    assert frame(kernwise("predict", "model", "new.csv"))["lower"][0] > 0

@@ -24,6 +24,8 @@ def test_pipeline_and_grid_search(wave):
     X, y, _ = wave(60)
     grid = {"gpregressor__kernel": [kw.kernels.Linear(), "rbf"]}
     search = GridSearchCV(make_pipeline(StandardScaler(), kw.GPRegressor()), grid, cv=2).fit(X, y)
+    frames = make_pipeline(StandardScaler(), kw.DeepKernelRegressor()).set_output(transform="pandas")
+    assert list(frames.fit(X, y).transform(X)) == ["feature0", "feature1", "feature2"]
     assert search.best_params_ == {"gpregressor__kernel": "rbf"}
 
 

@@ -26,6 +26,7 @@ def fit(
     network: Literal["auto", "paper"] = "auto",
     solver: Literal["auto", "exact", "kiss", "inducing", "neighbors"] = "auto",
     effort: Literal["fast", "balanced", "best"] = "balanced",
+    log: Annotated[bool, Parameter(show_default=False)] = False,
     device: str = "auto",
     seed: int = 0,
     json: Json = False,
@@ -55,6 +56,8 @@ def fit(
         How the Gaussian process is solved.
     effort
         How long to search for a better model.
+    log
+        Model the logarithm of a positive target, such as a price, so that intervals stay positive.
     device
         auto, cpu or cuda.
     seed
@@ -75,6 +78,7 @@ def fit(
 
     estimator: Any = GPRegressor() if model == "gp" else DeepKernelRegressor(network=network)
     estimator.set_params(kernel=kernel, solver=solver, effort=effort, device=device, random_state=seed, verbose=True)
+    estimator.set_params(target_transform="log" if log else None)
     y = examples.y if len(examples.y.names) > 1 else examples.y.columns[0]
     groups = None if group is None else examples.labels[examples.labels.resolve(group)]
     estimator.fit(examples.X, y, groups=groups, **options)

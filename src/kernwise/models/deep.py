@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 from sklearn.base import TransformerMixin
+from sklearn.utils.validation import check_is_fitted
 from torch import nn
 
 from kernwise.models.checks import check_option
@@ -91,3 +92,11 @@ class DeepKernelRegressor(TransformerMixin, Regressor):
         """The learned features (n, features), side by side for several targets. A plain GP's are its inputs."""
         x = self._query(X).x
         return torch.cat([output.model.features(x) for output in self._outputs], 1).numpy(force=True)
+
+    @torch.no_grad()
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The names of :meth:`transform`'s columns."""
+        check_is_fitted(self)
+        row = self._novelty.scaler.center[None]
+        count = sum(output.model.features(row).shape[1] for output in self._outputs)
+        return np.array([f"feature{position}" for position in range(count)], dtype=object)

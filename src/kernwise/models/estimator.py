@@ -35,6 +35,7 @@ from kernwise.tables.arrays import table_or_array
 
 _STATE = ("encoding_", "target_names_", "_outputs", "_novelty", "_is_flat", "_order")
 _MAX_VALIDATION_ROWS = 10_000
+_COLUMN_OPTIONS = {"features", "drop", "categorical", "missing", "dates"}
 
 
 class Regressor(Predictions, RegressorMixin, BaseEstimator):
@@ -61,6 +62,7 @@ class Regressor(Predictions, RegressorMixin, BaseEstimator):
         check_option("effort", self.effort, EFFORTS)
         check_option("target_transform", self.target_transform, (None, "log"))
 
+    @torch.inference_mode(False)
     def fit(self, X: Any, y: Any, noise_std: Any = None, groups: Any = None, **column_options: Any) -> Self:
         """Learn from the rows. If it fails, an earlier fit is kept.
 
@@ -78,6 +80,8 @@ class Regressor(Predictions, RegressorMixin, BaseEstimator):
             ``features``, ``drop``, ``categorical``, ``missing`` and ``dates`` overrule how columns are read.
         """
         self._check_settings()
+        if unknown := set(column_options) - _COLUMN_OPTIONS:
+            raise TypeError(f"fit takes no argument {unknown.pop()!r}; to weight rows, give their noise_std")
         device, seed = resolve_device(self.device), seed_from(self.random_state)
         n = len(table_or_array(X))
         given = check_targets(y, n)
@@ -114,7 +118,7 @@ class Regressor(Predictions, RegressorMixin, BaseEstimator):
 
     @torch.no_grad()
     def update(self, X: Any, y: Any, noise_std: Any = None) -> Self:
-        """Condition on more rows. The network, kernel, noise and calibration stay as they are."""
+        """Condition on more rows. The encoding, network, kernel, noise and calibration stay as they are."""
         x = self._query(X).x
         targets = check_targets(y, len(x)).reshape(len(x), -1)
         if targets.shape[1] != len(self._outputs):

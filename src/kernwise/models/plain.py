@@ -100,8 +100,10 @@ def fit_plain(task: Task, family: Family, solver: str | Solver, effort: Effort) 
         calibration = Calibration.learn(*errors, rescale=False)
         model = Fitted(None, prior, posterior, calibration, prior.kernel, None, describe(prior.kernel))
         return Checked(model, *errors, is_leave_one_out=True)
+    # The GP's own std is kept, unless new rows will be other groups or later times, which it knows nothing of.
+    rescale = not task.is_random_split and prior.is_learnable
     candidate = Candidate.judge(
-        task, None, prior, rows, solver, kernel=prior.kernel, choice=describe(prior.kernel), rescale=False
+        task, None, prior, rows, solver, kernel=prior.kernel, choice=describe(prior.kernel), rescale=rescale
     )
     if len(rows) <= effort.polish_rows:
         _polish(prior, rows, family, effort)

@@ -19,6 +19,7 @@ from kernwise.solvers.exact import ExactPosterior
 _SCREENING_ROWS = 1500
 # The log likelihood that a varying noise must gain over a constant one.
 _ROUGHNESS_EVIDENCE = 4.0
+_LEAST_ERRING_ROWS = 8
 
 
 def screening_loss(task: Task, prior: Prior) -> float:
@@ -72,7 +73,8 @@ def _roughness(task: Task, prior: Prior, rows: Rows) -> Posterior | None:
     residuals, variances = Exact().condition(prior.kernel, *prior.data(rows)).leave_one_out()
     squares = residuals.square() / variances
     sizes = squares ** (1 / 3)
-    if not sizes.std() > 0:
+    # Where a handful of rows make most of the error, chance decides where they lie.
+    if not (sizes.std() > 0 and squares.sum().square() > _LEAST_ERRING_ROWS * squares.square().sum()):
         return None
     rows = Rows(rows.x, sizes / sizes.mean() - 1, 0 * sizes)
     unit = replace(task, scale=float(rows.y.square().mean().sqrt()))

@@ -1,8 +1,7 @@
 """KISS-GP by preconditioned conjugate gradients, for grids whose rank is too high for a dense basis.
 
-K_UU is multilevel Toeplitz, and on a padded grid circulant: K_UU = F*ΛF. With A = WᵀΣ⁻¹W and b = WᵀΣ⁻¹y, the mean
-on the grid is F*Λ^½ v, where (I + Λ^½ FAF* Λ^½) v = Λ^½ Fb. Evenly spread rows would make A a multiple of I, and
-that diagonal system is the preconditioner. A step costs O(n + m log m).
+With K_UU = RRᵀ, A = WᵀΣ⁻¹W and b = WᵀΣ⁻¹y, the mean on the grid is Rv, where (I + RᵀAR) v = Rᵀb. K_UU is multilevel
+Toeplitz, so R is applied by FFT, in O(m log m), or for the RBF by a Kronecker product.
 """
 
 import math
@@ -11,7 +10,6 @@ from functools import cached_property
 
 import numpy as np
 import torch
-from scipy import fft
 from scipy.sparse.linalg import LinearOperator, cg
 from torch import Tensor
 
@@ -20,6 +18,7 @@ from kernwise.kernels import Kernel
 from kernwise.solvers.base import Posterior
 from kernwise.solvers.lattice import Lattice
 from kernwise.solvers.neighbors import Neighbors, NeighborsPosterior, merge_groups
+from kernwise.solvers.preconditioners import preconditioner
 from kernwise.storage import storable
 
 # The preconditioned residual, relative to its start.
@@ -32,38 +31,17 @@ _TRIAL_ROWS = 128
 
 def grid_mean(lattice: Lattice, kernel: Kernel, x: Tensor, y: Tensor, noise: Tensor) -> np.ndarray:
     """The posterior mean at the nodes. It raises if the residual does not reach the tolerance."""
-    sizes, workers = lattice.sizes, torch.get_num_threads()
-    weights, root = lattice.weights(x), noise.rsqrt().numpy(force=True)
-    weights.data *= np.repeat(root, 4 ** len(sizes))
+    axes, weights, root = x.shape[1], lattice.weights(x), noise.rsqrt().numpy(force=True)
+    weights.data *= np.repeat(root, 4**axes)
     # A has 7ᵈ bands, so with many rows to a node it is quicker to apply than W and Wᵀ.
-    banded = weights.T.tocsr() @ weights if weights.shape[1] * 7 ** len(sizes) < weights.nnz else None
-    mass = weights.T @ root
-    density = float(mass @ mass / mass.sum())
-
-    spectrum = lattice.spectrum(kernel, x)
-    kept = spectrum * density > 1e-7 * min(1.0, spectrum.max() * density)
-    damping = 1 / (1 + density * spectrum[kept])
-    # A real transform holds half of the frequencies, and each inner one stands for its mirror image too.
-    last = np.arange(spectrum.shape[-1])
-    twice = np.broadcast_to(np.where((last == 0) | (2 * last == sizes[-1]), 1.0, 2.0), spectrum.shape)[kept]
-    gain = np.sqrt(spectrum[kept] * damping)
-    to_grid, from_grid = gain / np.sqrt(twice), gain * np.sqrt(twice)
-
-    def on_grid(v: np.ndarray) -> np.ndarray:
-        full = np.zeros(spectrum.shape, complex)
-        full[kept] = to_grid * v.view(complex)
-        return fft.irfftn(full, sizes, norm="ortho", workers=workers).ravel()
-
-    def whitened(values: np.ndarray) -> np.ndarray:
-        return (from_grid * fft.rfftn(values.reshape(sizes), norm="ortho", workers=workers)[kept]).view(float)
+    banded = weights.T.tocsr() @ weights if weights.shape[1] * 7**axes < weights.nnz else None
+    basis = preconditioner(lattice, kernel, x, root, weights.T @ root)
 
     def product(v: np.ndarray) -> np.ndarray:
-        u = on_grid(v)
-        return (damping * v.view(complex)).view(float) + whitened(
-            weights.T @ (weights @ u) if banded is None else banded @ u
-        )
+        u = basis.to_grid(v)
+        return basis.damping * v + basis.from_grid(weights.T @ (weights @ u) if banded is None else banded @ u)
 
-    rhs = whitened(weights.T @ (root * y.numpy(force=True)))
+    rhs = basis.from_grid(weights.T @ (root * y.numpy(force=True)))
     solution, _ = cg(LinearOperator((len(rhs),) * 2, product, dtype=float), rhs, rtol=TOLERANCE / 2, maxiter=MAX_STEPS)
     residual, start = np.linalg.norm(product(solution) - rhs), np.linalg.norm(rhs)
     if not residual <= TOLERANCE * start:
@@ -71,7 +49,7 @@ def grid_mean(lattice: Lattice, kernel: Kernel, x: Tensor, y: Tensor, noise: Ten
             f"conjugate gradients reached a relative residual of {residual / start:.1e} in {MAX_STEPS:,} steps, not "
             f"{TOLERANCE:.0e}: the rows are too uneven for so little noise. Use solver='neighbors'."
         )
-    return on_grid(solution)
+    return basis.to_grid(solution)
 
 
 @storable
