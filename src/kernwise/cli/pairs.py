@@ -64,7 +64,8 @@ def pairs(
         sides, names = [_read(first, x, reading), _read(second, y, reading)], [source_name(first), source_name(second)]
     # Empty lines at the end of a file count only where the other file has something to pair with them.
     ends = [
-        max((1 + at for at, line in enumerate(s) if line), default=0) if isinstance(s, list) else len(s) for s in sides
+        max((1 + at for at, line in enumerate(s) if line.strip()), default=0) if isinstance(s, list) else len(s)
+        for s in sides
     ]
     if min(map(len, sides)) < max(ends):
         counts = (f"{name} has {end:,}" for name, end in zip(names, ends, strict=True))
