@@ -1,5 +1,6 @@
 """The level and the power of the kernel tests."""
 
+import sys
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from functools import partial
@@ -36,31 +37,30 @@ def _false_alarms(test: Callable[..., Any], problem: Problem, limit: float, **op
 
 
 def _level(test: Callable[..., Any], kinds: list[str]) -> Table:
-    methods: dict[str, dict[str, Any]] = {
-        "default": {},
-        '`"bayes"`': {"bandwidth": "bayes"},
-        '`"median"`': {"bandwidth": "median"},
-        '`"median"`, linear time': {"bandwidth": "median", "linear": True},
-    }
+    nulls: dict[str, Problem] = {kind: partial(problems.null, kind=kind) for kind in kinds}
+    nulls |= {"AR(1)": problems.autoregressive, "all kinds": lambda rng: problems.null(rng, rng.choice(kinds))}
+    linear = {"bandwidth": "median", "linear": True}
+    plan: list[tuple[str, dict[str, Any], list[str]]] = [
+        ("Default", {}, [*kinds, "AR(1)"]),
+        ('`"median"`, linear time', linear, ["all kinds", "AR(1)"]),
+        ('`"median"`', {"bandwidth": "median"}, ["all kinds"]),
+        ('`"bayes"`', {"bandwidth": "bayes"}, ["all kinds"]),
+        ('`kernel="deep"`', {"kernel": "deep"}, ["all kinds"]),
+    ]
     rows = []
-    for name, options in methods.items():
-        rates = [_false_alarms(test, partial(problems.null, kind=kind), 0.065, **options) for kind in kinds]
-        series = (
-            _false_alarms(test, problems.autoregressive, 0.08, **options)
-            if name == "default" or "linear" in options
-            else None
-        )
-        rows.append([name, *rates, series])
-    deep = _false_alarms(test, lambda rng: problems.null(rng, rng.choice(kinds)), 0.065, kernel="deep")
-    note = f'`kernel="deep"`, over 1,000 runs of which each draws one of the first {len(kinds)} kinds: {deep}.'
-    return Table(["Method", *kinds, "AR(1)"], rows, note)
+    for method, options, names in plan:
+        for name in names:
+            rows.append([method, name, _false_alarms(test, nulls[name], 0.08 if name == "AR(1)" else 0.065, **options)])
+            print(*rows[-1], file=sys.stderr)
+    return Table(["Method", "Data", "False alarms"], rows)
 
 
 @case("two-sample-level", "False alarms of the two-sample test")
 def two_sample_level(data: Path) -> Table:
     """The share of 1,000 null runs that reject at level 0.05, with 99 resamples. Samples have 67 rows and two
     columns, or 25 and 150 rows; mixed ones hold a category and skewed numbers with gaps. The series have ρ = 0.9 and
-    500 rows. The linear-time form is forced at these sizes. A rate above 6.5% (8% for series) is followed, in
+    500 rows. With "all kinds", each run draws one of the kinds other than series.
+    The linear-time form is forced at these sizes. A rate above 6.5% (8% for series) is followed, in
     brackets, by that of 4,000 further runs."""
     return _level(kw.two_sample_test, ["continuous", "tied", "mixed", "unequal"])
 
