@@ -180,3 +180,13 @@ def test_rare_large_targets_are_allowed_for(seed):
     X, y = rng.normal(size=(1500, 4)), (rng.random(1500) < 0.04) * rng.exponential(100, 1500)
     std = kw.DeepKernelRegressor(effort="fast").fit(X[:300], y[:300]).predict(X[300:], return_std=True)[1]
     assert np.median(std) > 0.4 * y[:300].std()
+
+
+def test_a_table_that_stands_twice_is_not_memorised():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1300, 3))
+    y, rows = X[:, 0] + rng.normal(size=1300), np.r_[0:200, 0:200]
+    model = kw.DeepKernelRegressor(effort="fast").fit(X[rows], y[rows])
+    lower, upper = model.predict_interval(X[200:])
+    assert np.std(model.predict(X[200:]) - y[200:]) < 1.1
+    assert np.mean((lower < y[200:]) & (y[200:] < upper)) > 0.88

@@ -10,13 +10,14 @@ from kernwise.kernels.modulated import Gated
 from kernwise.models.calibration import Calibration, crps
 from kernwise.models.embeddings import Embedding
 from kernwise.models.fitted import Checked, Fitted
+from kernwise.models.novelty import Novelty
 from kernwise.models.prior import NOVELTY, Prior
 from kernwise.models.solver_choice import choose_solver
 from kernwise.models.task import Rows, Task
 from kernwise.solvers import Posterior, Solver
 from kernwise.solvers.exact import ExactPosterior
 
-_FEW_HELD = 400
+_FEW_HELD = 100
 
 
 @dataclass
@@ -57,8 +58,11 @@ class Candidate:
         else:
             posterior = prior.condition(solver, rows[task.train])
         errors = prior.errors(posterior, rows[task.held]) if task.n_train < len(rows) else (rows.y[:0], rows.y[:0])
-        luck = _luck(posterior, errors[0]) if rescale else 1.0
-        calibration = Calibration.learn(*errors, rescale, max(optimism, luck))
+        has_novelty = any(isinstance(part, Gated) for part in prior.modules())
+        familiar = _familiar(task) if has_novelty else slice(None)
+        residuals, variances = (part[familiar] for part in errors)
+        luck = _luck(posterior, residuals) if rescale else 1.0
+        calibration = Calibration.learn(residuals, variances, rescale, max(optimism, luck))
         return cls(embedding, prior, rows, solver, posterior, *errors, calibration, kernel, network, choice, optimism)
 
     @property
@@ -74,6 +78,14 @@ class Candidate:
                 posterior = self.posterior.update(*held) if len(self.residuals) else self.posterior
         model = Fitted(self.embedding, self.prior, posterior, self.calibration, self.kernel, self.network, self.choice)
         return Checked(model, self.residuals, self.calibration.variances(self.variances))
+
+
+def _familiar(task: Task) -> Tensor | slice:
+    """The held-out rows to calibrate on. As a new row, an outlier gets the novelty's variance, so its error must not
+    widen every other row's."""
+    if not task.is_random_split or len(task.rows) - task.n_train < _FEW_HELD:
+        return slice(None)
+    return Novelty.learn(task.rows.x[task.train], task.shape)(task.rows.x[task.held]) < 0.5
 
 
 def _luck(posterior: Posterior, residuals: Tensor) -> float:

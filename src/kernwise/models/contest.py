@@ -17,7 +17,9 @@ _NETWORK_ROWS = 64
 # Up to this many rows, a network must win by more than chance.
 _SMALL_ROWS = 2000
 # Beyond that, the plain GP is finished only if its first loss is within this factor of the deep kernel's.
-_PROMISING = 1.15
+# Further rows help the network more than they help the plain GP, so the factor falls as they grow.
+_PROMISING = (1.3, 1.15)
+_MANY_ROWS = 10_000
 # Held-out rows inside a series' range cannot show that a network forgets the season, so it must win by this factor.
 _SEASON_CREDIT = 0.8
 
@@ -35,7 +37,8 @@ def better_of_both(task: Task, solver: str | Solver, effort: Effort) -> Checked:
     deep = fit_wide(task, "auto", solver, effort)
     prior = prior or _first(task, _guided_by(deep))
     has_season = any(isinstance(part, Periodic) for part in prior.modules())
-    if not (is_small or has_season) and screening_loss(task, prior) > _PROMISING * deep.losses.mean():
+    allowed = _PROMISING[rows > _MANY_ROWS] * deep.losses.mean()
+    if not (is_small or has_season) and screening_loss(task, prior) > allowed:
         return deep.finish(task)
     shallow = judge_shallow(task, prior, solver, effort)
     gains = shallow.losses * (_SEASON_CREDIT if has_season else 1) - deep.losses

@@ -36,7 +36,7 @@ class Effort:
         if is_image or is_large:
             steps = (5 if is_large else 10) * self.length * math.sqrt(rows)
             return Schedule(max(round(steps), 150), 128 if is_image or rows < 10_000 else 256)
-        batch = min(max(rows // 16, 128 if rows < 1000 else 256), 4096)
+        batch = min(max(rows // 20, 128 if rows < 1000 else 256), 4096)
         return Schedule(round(68 * self.length * max(rows, 500) ** 0.25), batch)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 _MAX_HELD = 2000
+_MANY_VALUES = 20
 _RANDOM = "random rows"
 
 
@@ -26,6 +27,15 @@ class Split:
         return np.bincount(self.train, minlength=len(self.train) + len(self.held)) > 0
 
 
+def _copies(y: np.ndarray) -> np.ndarray | None:
+    """Labels for rows of equal target, if every value comes in pairs, or in threes and so on, as no sample's does.
+
+    The table was then copied whole, and a row whose twin is trained on says nothing about a new row.
+    """
+    _, labels, counts = np.unique(y, return_inverse=True, return_counts=True)
+    return labels if len(counts) >= _MANY_VALUES and np.gcd.reduce(counts) > 1 else None
+
+
 def hold_out(
     y: np.ndarray, rng: np.random.Generator, groups: np.ndarray | None, time_order: np.ndarray | None
 ) -> Split:
@@ -34,6 +44,9 @@ def hold_out(
     count = min(round(min(0.2 * n, max(0.1 * n, 400))), _MAX_HELD)
     count = max(count, min(n - 1, 1))
     order = rng.permutation(n)
+    kind = "groups"
+    if groups is None and time_order is None:
+        groups, kind = _copies(y[:, 0]), "sets of copied rows"
     if groups is not None:
         sizes = np.bincount(groups)
         if len(sizes) < 2:
@@ -42,7 +55,7 @@ def hold_out(
         # A group's rows err together, so the calibration needs many groups and not only many rows.
         taken = max(np.searchsorted(sizes[shuffled].cumsum(), count) + 1, min(round(0.2 * len(sizes)), 100))
         taken = min(taken, len(sizes) - 1)
-        is_held, rule = np.isin(groups, shuffled[:taken]), f"{taken:,} of {len(sizes):,} groups, whole"
+        is_held, rule = np.isin(groups, shuffled[:taken]), f"{taken:,} of {len(sizes):,} {kind}, whole"
     elif time_order is not None:
         is_held, rule = np.isin(np.arange(n), time_order[n - count :]), "the latest rows in time"
     else:

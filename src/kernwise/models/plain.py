@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from kernwise.bases.grid import check_columns
 from kernwise.kernels import RBF, Kernel, Matern, Parameter, SpectralMixture
+from kernwise.kernels.base import center_and_spread
 from kernwise.models.calibration import Calibration
 from kernwise.models.candidate import Candidate
 from kernwise.models.effort import Effort
@@ -18,6 +19,8 @@ from kernwise.solvers import Exact, Solver
 
 _RESTARTS = 3
 _MIDDLE_ROWS = 1024
+# A column with this many times the shortest length-scale is weak, but still has a gradient.
+_WEAK = 8.0
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,9 @@ def first_prior(task: Task, rows: Rows, family: Family) -> Prior:
 def refined(prior: Prior, rows: Rows, size: int, family: Family) -> Prior:
     """The prior as learned from ``size`` rows. For "auto", a Matérn gets rougher for as long as that is more likely."""
     value = learn_on_subset(prior, rows, size, 25)
+    revived = _revived(prior, rows) if family.kernel == "auto" and len(rows) > FIRST_ROWS else None
+    if revived is not None and (new := learn_on_subset(revived, rows, size, 30)) > value:
+        prior, value = revived, new
     while family.kernel == "auto" and isinstance(prior.kernel, Matern) and prior.kernel.nu > 0.5:
         rougher = copy.deepcopy(prior)
         rougher.kernel = Matern(2 * prior.kernel.lengthscale(), prior.kernel.variance(), prior.kernel.nu - 1)
@@ -73,6 +79,19 @@ def refined(prior: Prior, rows: Rows, size: int, family: Family) -> Prior:
             break
         prior, value = rougher, new
     return prior
+
+
+def _revived(prior: Prior, rows: Rows) -> Prior | None:
+    """A start that has another look at the columns, if fewer rows made most of them look useless."""
+    if not isinstance(kernel := prior.kernel, Matern):
+        return None
+    spread = center_and_spread(rows.x[:_MIDDLE_ROWS])[1]
+    relative = kernel.lengthscale() / spread
+    if relative.median() < 3 * _WEAK * relative.min():
+        return None
+    revived = copy.deepcopy(prior)
+    revived.kernel = Matern(spread * relative.clamp(max=_WEAK * float(relative.min())), kernel.variance(), kernel.nu)
+    return revived
 
 
 def describe(kernel: Kernel) -> str:
