@@ -1,6 +1,8 @@
 """Learning a GP's parameters by marginal likelihood, on few rows first."""
 
+import operator
 from collections.abc import Callable
+from functools import reduce
 
 import torch
 from torch import Tensor
@@ -39,7 +41,7 @@ def _without_copies(rows: Rows) -> Rows:
 
 
 def _mean_likelihood(prior: Prior, subsets: list[Rows]) -> Tensor:
-    return torch.stack([prior.log_likelihood(Exact(), rows) / len(rows) for rows in subsets]).mean()
+    return reduce(operator.add, (prior.log_likelihood(Exact(), rows) / (len(rows) * len(subsets)) for rows in subsets))
 
 
 def initialized(make_prior: Callable[[], Prior], task: Task, rows: Rows, restart: int = 0) -> Prior:
@@ -94,7 +96,8 @@ def learn_on_all(prior: Prior, rows: Rows, steps: int, tolerance: float = 1e-6) 
     if not prior.is_learnable:
         return 0.0
     rows = _without_copies(rows)
-    return maximize(lambda: prior.log_likelihood(Exact(), rows) / len(rows), prior, steps, tolerance)
+    sketch = (lambda: _mean_likelihood(prior, [rows[: len(rows) // 4]])) if len(rows) > 2 * FIRST_ROWS else None
+    return maximize(lambda: _mean_likelihood(prior, [rows]), prior, steps, tolerance, sketch)
 
 
 def most_likely(priors: list[Prior], learn: Callable[[Prior], float]) -> Prior:

@@ -109,7 +109,7 @@ def fit_plain(task: Task, family: Family, solver: str | Solver, effort: Effort) 
     leave_one_out = task.is_random_split and is_exact(solver, len(rows)) and not is_crowded(rows)
     seen = rows if leave_one_out else rows[task.train]
     prior = first_prior(task, seen, family)
-    if family.kernel == "auto" or len(seen) > 1.5 * _MIDDLE_ROWS:
+    if family.kernel == "auto" or len(seen) > effort.polish_rows:
         prior = refined(prior, seen, min(_MIDDLE_ROWS, effort.evidence_rows), family)
     _polish(prior, seen, family, effort)
     task.progress.stage("Conditioning on all rows")
