@@ -147,6 +147,12 @@ def test_missing_values_are_left_out_test_by_test(garden):
         assert pair.n_rows == len(gaps[[pair.a, pair.b, *pair.given]].dropna())
 
 
+def test_gaps_that_follow_the_other_column_invent_no_edge():
+    x, y, *noise = np.random.default_rng(0).normal(size=(4, 1000))
+    table = pd.DataFrame({"x": np.where(y + noise[0] > 0.3, np.nan, x), "y": np.where(x + noise[1] > 0.3, np.nan, y)})
+    assert not kw.discover(table).edges
+
+
 def test_columns_that_never_meet_are_not_tested(garden):
     halves = garden.assign(rain=garden.rain[:200], dice=garden.dice[200:])
     found = kw.discover(halves)

@@ -82,7 +82,14 @@ def series(rng):
     return x + z, y + z, z
 
 
+def crossed(rng):
+    levels = rng.integers(10, size=(1000, 2))
+    x, y = rng.normal(size=(10, 10))[tuple(levels.T)] + rng.normal(size=(2, 1000)) / 2
+    return x, y, pd.DataFrame(np.array(list("abcdefghij"))[levels], columns=["row", "seat"])
+
+
 NULLS = {
+    "crossed categories": crossed,
     "even in a sum": even_in_a_sum,
     "a product": lambda rng: confounded(rng, 500, 2, lambda z: z.prod(1)),
     "a step": lambda rng: confounded(rng, 3000, shape=lambda z: np.sign(z[:, 0])),
@@ -144,6 +151,17 @@ def test_units_sides_sorting_and_names_change_nothing():
     assert conditional_test(x[order], y[order], z[order]).pvalue == pytest.approx(
         conditional_test(x, y, z).pvalue, 0.01
     )
+
+
+def test_a_link_between_series_shows_given_the_time():
+    a, b = signal.lfilter([1], [1, -0.9], np.random.default_rng(0).normal(size=(2, 1000)))
+    assert conditional_test(a, a + b, np.arange(1000.0)).pvalue < 1e-6
+    assert conditional_test(a, b, np.arange(1000.0)).pvalue > 0.01
+
+
+def test_it_says_when_little_is_left_to_test():
+    assert "low power" in conditional_test(*confounded(np.random.default_rng(0), 1000, noise=0.01)).notes[0]
+    assert not conditional_test(*confounded(np.random.default_rng(0), 1000)).notes
 
 
 def test_constants():

@@ -153,8 +153,8 @@ class _Search:
         def test(a: str, b: str, given: Given) -> Outcome | None:
             outcome = tester(a, b, given)
             # A variable is independent of everything given its own copy, which says nothing about its edges.
-            for name in (a, b) if outcome and given else ():
-                if terms[name].width and tester.residuals(name, given).is_empty:
+            for name, left in zip((a, b), tester.residuals([a, b], given), strict=True) if outcome and given else ():
+                if terms[name].width and left.is_empty:
                     determined.setdefault(name, given)
                     return None
             return outcome

@@ -2,7 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,8 @@ from kernwise.stats.serial import SERIAL_NOTE
 
 MIN_ROWS = 20
 _MAX_SWITCHES = 16
+# Misfit that widens the null by more than this many variances gets a note.
+_BLIND = 10
 _CACHE_BYTES = 500_000_000
 
 
@@ -52,23 +54,26 @@ class Tester:
 
     def design(self, given: tuple[str, ...], rows: np.ndarray) -> Design | None:
         terms = [self.terms[name] for name in given if self.terms[name].width]
-        key = given, np.packbits(rows).tobytes()
-        return self._designs.get(key, lambda: Design(terms, rows, self.bandwidth, self._seed)) if terms else None
+        key, settings = (given, np.packbits(rows).tobytes()), (self.bandwidth, self.lag > 0, self._seed)
+        return self._designs.get(key, lambda: Design(terms, rows, *settings)) if terms else None
 
-    def residuals(self, name: str, given: tuple[str, ...]) -> Residuals:
-        def make() -> Residuals:
-            rows = self.rows([name], given)
+    def residuals(self, names: Sequence[str], given: tuple[str, ...]) -> list[Residuals]:
+        """Each variable's residuals on the rows that all of them share. On other rows their mean would not be 0."""
+        rows = self.rows(names, given)
+
+        def make(name: str) -> Residuals:
             return regress(self.terms[name].features, rows, self.design(given, rows))
 
-        return self._residuals.get((name, given), make)
+        return [self._residuals.get((name, given, np.packbits(rows).tobytes()), partial(make, name)) for name in names]
 
     def __call__(self, x: str, y: str, given: tuple[str, ...] = ()) -> Outcome | None:
         """The outcome, or ``None`` if too few rows have all of these variables."""
         if np.count_nonzero(self.rows([x, y], given)) < MIN_ROWS:
             return None
-        shapes = [self.residuals(name, ()).values[:, : 2 * self.terms[name].width] for name in given]
+        shapes = [self.residuals([name], ())[0].values[:, : 2 * self.terms[name].width] for name in given]
         switches = np.hstack([self.terms[x].features[:, :0], *shapes])[:, :_MAX_SWITCHES]
-        return compare(self.residuals(x, given), self.residuals(y, given), switches, self.lag)
+        first, second = self.residuals([x, y], given)
+        return compare(first, second, switches, self.lag)
 
 
 @cache
@@ -112,10 +117,14 @@ def conditional_test(
         terms = {name: make_term(source, bandwidth) for name, source in sources.items()}
         lag = serial_lag(read, serial) if complete.any() else 0
         seed = int(np.random.default_rng(rng).integers(2**31))
-        outcome = Tester(terms, bandwidth, lag, seed)("x", "y", tuple(terms)[2:])
+        tester = Tester(terms, bandwidth, lag, seed)
+        outcome = tester("x", "y", tuple(terms)[2:])
     if outcome is None:
         raise ValueError(f"too few rows have x, y and all of given: {complete.sum()}, where {MIN_ROWS} are needed")
     notes = [SERIAL_NOTE] * (lag > 0 and serial is None)
+    first, second = tester.residuals(["x", "y"], tuple(terms)[2:])
+    if first.is_empty or second.is_empty or outcome.n_rows * first.misfit[0] * second.misfit[0] > _BLIND:
+        notes.append("What is given leaves too little of x or y beyond the regression's error: the test has low power.")
     if gaps := np.count_nonzero(~complete):
         notes.append(f"Rows with a missing value were left out: {gaps:,} of them.")
     if rare := np.count_nonzero(complete) - outcome.n_rows:

@@ -8,7 +8,16 @@ import numpy as np
 from kernwise.kernels import RBF
 from kernwise.stats.conditional_evidence import cross, raise_evidence, solve_ridge
 from kernwise.stats.conditional_index import learn_index
-from kernwise.stats.conditional_terms import LEARNED, Term, fixed_kernel, kernel_basis, on_grid, smooth_basis
+from kernwise.stats.conditional_terms import (
+    LEARNED,
+    MAX_LEVELS,
+    Term,
+    by_count,
+    fixed_kernel,
+    kernel_basis,
+    on_grid,
+    smooth_basis,
+)
 
 # Bases grow as the cube root of the rows, up to this many rows.
 _GROWTH_ROWS = 8000
@@ -53,11 +62,11 @@ class Residuals:
 class Design:
     """The basis of a constant, plus Σⱼ kⱼ(zⱼ, zⱼ′), plus k(z, z′), at some rows. ``parts`` tells them apart."""
 
-    def __init__(self, given: list[Term], rows: np.ndarray, bandwidth: Any, seed: int) -> None:
+    def __init__(self, given: list[Term], rows: np.ndarray, bandwidth: Any, is_series: bool, seed: int) -> None:
         n, width = int(rows.sum()), sum(term.width for term in given)
         pick = slice(None) if n == len(rows) else rows
         coordinates = np.hstack([term.coordinates[pick] for term in given])
-        self._is_deep = width > 1 and bandwidth in LEARNED
+        self._is_deep, self._is_series = width > 1 and bandwidth in LEARNED, is_series
         # Rows that tie are shuffled, since the table's own order may follow x or y.
         self._shuffled = np.random.default_rng(seed).permutation(n)
         self._orders: dict[int, np.ndarray] = {}
@@ -69,6 +78,8 @@ class Design:
                 self._orders[len(bases)] = self._order(scores)
                 bases.append(table.take(on_grid(scores), axis=0))
             bases += [basis[pick] for term in given for basis in term.bases]
+            if len(categories := [basis for basis in bases if basis.dtype == bool]) > 1:
+                bases.append(_cells(categories))
             if width > 1:
                 rank = round(6 * size * min(width - 1, 5) ** 0.5)
                 bases.append(kernel_basis(RBF(1.15 * width**0.5, 1.0), coordinates, rank, seed))
@@ -107,10 +118,19 @@ class Design:
         freedom = np.array([np.bincount(parts, fit.determined) for fit in fits]).T
         misfit = np.zeros(len(fits))
         for part, order in orders.items():
-            misfit += _misfit(left.take(order, axis=0), freedom[part])
+            # Along time, neighbouring residuals of a series are alike anyway, and its null allows for that.
+            if not (self._is_series and np.mean(np.abs(np.diff(order)) <= _RUN) > 0.25):
+                misfit += _misfit(left.take(order, axis=0), freedom[part])
         if self._orders:
             misfit += _RANK_ERROR / (np.sum(self.parts == 1) * n * np.square(left).mean(0).min() + 1e-9)
         return left, spent + freedom.sum(0), misfit.clip(max=1)
+
+
+def _cells(categories: list[np.ndarray]) -> np.ndarray:
+    """Indicators of the commonest combinations of levels, from each category's own."""
+    levels = np.column_stack([indicators.argmax(1) for indicators in categories])
+    cell = by_count(np.unique(levels, axis=0, return_inverse=True)[1].ravel())
+    return cell[:, None] == np.arange(min(cell.max() + 1, MAX_LEVELS))
 
 
 def _misfit(ordered: np.ndarray, freedom: np.ndarray) -> np.ndarray:

@@ -119,7 +119,7 @@ def make_term(source: Source, bandwidth: Any) -> Term:
         nothing = np.zeros((len(present), 0), np.float32)
         return Term(nothing, nothing, 0, [], present, present)
     scores = [_normal_scores(c.values[present]) for c in varying if c.levels is None]
-    levels = [_by_count(c.values[present]) for c in varying if c.levels is not None]
+    levels = [by_count(c.values[present]) for c in varying if c.levels is not None]
     coordinates = np.column_stack(scores + [_level_points(codes) for codes in levels])
     if bandwidth in LEARNED:
         parts = [_tables()[0][on_grid(column)] for column in scores]
@@ -155,7 +155,7 @@ def _normal_scores(values: np.ndarray) -> np.ndarray:
     return scores - scores.mean()
 
 
-def _by_count(values: np.ndarray) -> np.ndarray:
+def by_count(values: np.ndarray) -> np.ndarray:
     """Levels numbered from the commonest. Ties go by first appearance, so renaming them changes nothing."""
     _, first, codes, counts = np.unique(values, return_index=True, return_inverse=True, return_counts=True)
     return np.argsort(np.lexsort([first, -counts]))[codes]
