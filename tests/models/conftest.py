@@ -26,6 +26,7 @@ def _narrow():
 
 MODELS = {
     "default": lambda: kw.DeepKernelRegressor(effort="fast"),
+    "several networks": lambda: kw.DeepKernelRegressor("matern", effort="best"),
     "own network": lambda: kw.DeepKernelRegressor(network=_narrow(), effort="fast"),
     "own network, neighbors": lambda: kw.DeepKernelRegressor(network=_narrow(), solver="neighbors", effort="fast"),
     "own network, inducing": lambda: kw.DeepKernelRegressor(network=_narrow(), solver="inducing", effort="fast"),

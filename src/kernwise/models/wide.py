@@ -20,6 +20,7 @@ from kernwise.models.solver_choice import SEARCH_ROWS, SOLVERS
 from kernwise.models.task import Rows, Task
 from kernwise.models.tuning import tune
 from kernwise.networks import Predictor, Scaler, run_in_blocks
+from kernwise.networks.architectures import SideBySide
 from kernwise.solvers import Exact, Inducing, Neighbors, Solver
 
 _COMPONENTS = 16
@@ -61,7 +62,7 @@ def fit_wide(task: Task, network: str | nn.Module, solver: str | Solver, effort:
         rows,
         chosen,
         kernel=Deep(embedding, prior.kernel),
-        network=members[0].body if len(members) == 1 else nn.ModuleList(member.body for member in members),
+        network=members[0].body if len(members) == 1 else SideBySide([member.body for member in members]),
         choice="a deep kernel" + (f" on {len(members)} networks" if len(members) > 1 else ""),
         optimism=prior.optimism(len(rows) - task.n_train),
     )

@@ -97,6 +97,18 @@ class ConvNetwork(StoredModule):
         return _in_full_precision(self.bottleneck, self.layers(images))
 
 
+@storable
+class SideBySide(nn.Module):
+    """Several networks, with their features side by side."""
+
+    def __init__(self, networks: list[nn.Module]) -> None:
+        super().__init__()
+        self.networks, self._registered = networks, nn.ModuleList(networks)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.cat([network(x).flatten(1) for network in self.networks], 1)
+
+
 def _relu_stack(sizes: list[int]) -> nn.Sequential:
     return nn.Sequential(*(part for pair in itertools.pairwise(sizes) for part in (nn.Linear(*pair), nn.ReLU())))
 
