@@ -74,6 +74,37 @@ def test_a_jump_in_one_of_many_short_series_is_found():
     assert max(result.pvalue, result.columns[0].pvalue) <= 0.05
 
 
+def test_panels_and_series_beside_a_running_total_are_series():
+    days = np.tile(np.datetime64("2024-01-01") + np.arange(100), 4)
+    panels = [pd.DataFrame({"station": np.repeat(list("ABCD"), 100), "date": days, "a": a}) for a in series(400, 0)]
+    assert kw.two_sample_test(*panels).serial
+    total = np.abs(normal(400)).cumsum()
+    assert kw.two_sample_test(*(np.column_stack([total, a]) for a in series(400, 0))).serial
+
+
+@pytest.mark.parametrize("rows", [slice(100, 500), slice(450, 550), slice(700, None)])
+@pytest.mark.parametrize("change", [np.nan, 2.0])
+def test_an_odd_stretch_is_a_change_and_no_series(rows, change):
+    x, y = normal(2, 1000, 3)
+    y[rows, 0] += change
+    result = kw.two_sample_test(x, y)
+    assert not result.serial
+    assert result.columns[0].name == "column1"
+    assert result.columns[0].pvalue <= 0.05
+
+
+def test_a_series_after_an_independent_reference_is_still_a_series():
+    assert kw.two_sample_test(normal(300), series(300, 1)[0]).serial
+
+
+def test_a_slow_column_does_not_blind_the_others():
+    x, y = normal(2, 1000, 4)
+    x[:, 0], y[:, 0], y[:, 1] = x[:, 0].cumsum(), y[:, 0].cumsum(), y[:, 1] + 0.4
+    result = kw.two_sample_test(x, y)
+    assert result.serial
+    assert max(result.pvalue, *(column.pvalue for column in result.columns if column.name == "column2")) < 0.01
+
+
 def test_sorted_tables_keep_their_power():
     x, y = (people(300, seed).sort_values(["town", "height"]) for seed in (0, 1))
     shifted = kw.two_sample_test(x, y.assign(height=y.height + 4))
@@ -279,6 +310,7 @@ def test_a_network_kernel_is_the_base_kernel_on_its_outputs():
         (lambda: kw.independence_test(normal(9), normal(9), given=np.ones(8)), "given has 8 rows"),
         (lambda: kw.independence_test(normal(3), normal(3)), "too few rows"),
         (lambda: kw.two_sample_test(1e-200 * normal(9), 1e-200 * normal(9)), "rescale"),
+        (lambda: kw.two_sample_test(people(60, 0), people(60, 1).assign(pay="low")), "words in the second"),
         (lambda: kw.hsic(normal(9), normal(8)), "paired row by row"),
     ],
 )

@@ -103,4 +103,8 @@ def _pooled_column(name: str, first: Column, second: Column) -> Column:
     # Equally common levels are later ranked by position, which must not tell in which sample they came first.
     order = np.random.default_rng(0).permutation(len(distinct.dictionary))
     cells = Cells(distinct.dictionary.take(order))
-    return Column(name, None, cells, np.argsort(order)[codes], first.is_category or second.is_category)
+    pooled = Column(name, None, cells, np.argsort(order)[codes], first.is_category or second.is_category)
+    if "words" in kinds and (kind := written_kind(pooled)) in ("number", "date", "time"):
+        sides = ("second", "first") if written_kind(first) == "words" else ("first", "second")
+        raise ValueError(f"column {name!r} holds {kind}s in the {sides[0]} sample and words in the {sides[1]}")
+    return pooled

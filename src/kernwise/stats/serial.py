@@ -14,6 +14,8 @@ _MIN_ROWS = 20
 _FALSE_ALARMS = 0.004
 _FADED = 0.1
 _NEARBY = 8
+# In fewer rows, a few steps would explain any series.
+_STEP_ROWS = 100
 _RUN_MEMORIES = 4
 SERIAL_NOTE = "The rows depend on their neighbours, so the null keeps their order; serial=False overrules this."
 
@@ -22,9 +24,22 @@ def memory(variables: list[Variable]) -> int:
     """After how many rows the autocorrelation has faded, or 0 if the rows look independent."""
     for rows in _views(len(variables[0].values)):
         starts, suspects = _groups([variable[rows] for variable in variables])
-        if not _is_fine(starts) and (lag := _longest_lag(suspects, starts, len(variables))):
+        if _is_fine(starts):
+            # A running total is in order too. Over a few rows a true sort key explains nothing, but a series persists.
+            nearby, starts = np.arange(len(starts)) % _NEARBY == 0, np.arange(len(starts)) == 0
+            suspects = [variable for variable in suspects if _longest_lag([variable], nearby, len(variables))]
+        if lag := _longest_lag(suspects, starts, len(variables)):
             return lag * rows.step
     return 0
+
+
+def is_stepwise(variable: Variable, columns: int) -> bool:
+    """Whether the rows are independent but for one stretch with another level or spread, such as an outage."""
+    ranks, starts = _ranks(variable), np.arange(len(variable.values)) == 0
+    for series in (ranks, np.abs(ranks), np.isnan(variable.values) * 1.0):
+        drift = np.cumsum(series - series.mean())[:-1]
+        starts[[1 + drift.argmin(), 1 + drift.argmax()]] = True
+    return len(starts) >= _STEP_ROWS and not _longest_lag([variable], starts, columns)
 
 
 def paired_run(x: list[Variable], y: list[Variable], others: Sequence[Variable] = ()) -> int:
@@ -39,7 +54,6 @@ def paired_run(x: list[Variable], y: list[Variable], others: Sequence[Variable] 
     for rows in _views(n):
         starts, _ = _groups([variable[rows] for variable in (*x, *y, *others)])
         is_sorted |= bool(starts.sum() > 1)
-        # A running total is in order too. Over a few rows a true sort key explains nothing, but a series persists.
         nearby = np.arange(len(starts)) % _NEARBY == 0 if _is_fine(starts) else starts
         lag = min(_longest_lag([variable[rows] for variable in side], nearby, len(side)) for side in (x, y))
         # Short groups hide a long memory.
@@ -56,10 +70,14 @@ def _views(n: int) -> list[slice]:
 def _groups(variables: list[Variable]) -> tuple[np.ndarray, list[Variable]]:
     """Where the columns that the table is sorted by start a new group, and the other autocorrelated columns."""
     starts = np.arange(len(variables[0].values)) == 0
-    suspects = [v for v in variables if _longest_lag([v], starts, len(variables)) and not _tells_time(v)]
-    while not _is_fine(starts) and (key := next((v for v in suspects if _is_sorted(v, starts)), None)):
-        starts = starts | _changes(key.values)
-        suspects = [variable for variable in suspects if variable is not key]
+    suspects = [variable for variable in variables if _longest_lag([variable], starts, len(variables))]
+    while not _is_fine(starts):
+        # In a panel, the time starts again in each group.
+        suspects = [variable for variable in suspects if not _tells_time(variable, starts)]
+        if not (keys := [variable for variable in suspects if _is_sorted(variable, starts)]):
+            break
+        starts = np.any([starts, *(_changes(key.values) for key in keys)], axis=0)
+        suspects = [variable for variable in suspects if all(variable is not key for key in keys)]
     return starts, suspects
 
 
@@ -81,9 +99,9 @@ def is_monotone(steps: np.ndarray) -> bool:
     return not ((steps > 0).any() and (steps < 0).any())
 
 
-def _tells_time(variable: Variable) -> bool:
-    """Whether the column is a date or a counter in order. Rows sorted by one are a series like any other."""
-    steps = np.diff(variable.values)
+def _tells_time(variable: Variable, starts: np.ndarray) -> bool:
+    """Whether the column is a date or a counter, in order within each group. Rows sorted by one are a series."""
+    steps = np.diff(variable.values)[~starts[1:]]
     counts = np.allclose(steps, steps[0], rtol=1e-6, atol=0)
     return variable.levels is None and is_monotone(steps) and (variable.is_clock or counts)
 
@@ -97,15 +115,20 @@ def _is_sorted(variable: Variable, starts: np.ndarray) -> bool:
     return len(np.unique(pairs[runs])) == runs.sum()
 
 
-def _lag(variable: Variable, starts: np.ndarray, threshold: float) -> int:
-    """The lag by which the autocorrelations of the ranks and of their spread fade; 0 if they are within chance."""
+def _ranks(variable: Variable) -> np.ndarray:
+    """Ranks from −½ to ½, with missing values the lowest."""
     values = np.nan_to_num(variable.values, nan=-1 if variable.levels else np.finfo(float).min)
     _, level, counts = np.unique(values, return_inverse=True, return_counts=True)
     if variable.levels is not None:
         # Levels are numbered as they first appear, which would look like a trend.
         order = np.random.default_rng(0).permutation(len(counts))
         level, counts = np.argsort(order)[level], counts[order]
-    ranks = ((np.cumsum(counts) - counts / 2) / len(values) - 0.5)[level]
+    return ((np.cumsum(counts) - counts / 2) / len(values) - 0.5)[level]
+
+
+def _lag(variable: Variable, starts: np.ndarray, threshold: float) -> int:
+    """The lag by which the autocorrelations of the ranks and of their spread fade; 0 if they are within chance."""
+    ranks = _ranks(variable)
     group, lag = np.cumsum(starts) - 1, 0
     for series in (ranks, np.abs(ranks)):
         series = series - (np.bincount(group, series) / np.bincount(group))[group]

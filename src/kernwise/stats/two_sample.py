@@ -17,7 +17,7 @@ from kernwise.stats.marginals import column_effect, resampled_marginals
 from kernwise.stats.mmd import MAX_QUADRATIC_ROWS, resampled_mmd
 from kernwise.stats.result import LEVEL, ColumnEffect, Result, check_resamples
 from kernwise.stats.samples import Sample, as_sample, pool
-from kernwise.stats.serial import SERIAL_NOTE, memory
+from kernwise.stats.serial import SERIAL_NOTE, is_stepwise, memory
 from kernwise.stats.space import Space, some_rows
 from kernwise.stats.variables import Variable, variables
 from kernwise.tables import Table
@@ -49,12 +49,15 @@ class Pooled:
         dates = [c.name for c in first.columns if written_kind(c) == "date"] if isinstance(first, Table) else []
         return cls(sample, space, rows, variables(sample, space.encoding, rows), len(first), dates)
 
-    def memory(self, serial: bool | None) -> int:
-        """Over how many rows either sample is autocorrelated; 0 where rows are to be taken as independent."""
+    def memory(self, serial: bool | None, columns: list[Variable]) -> int:
+        """Over how many rows these columns are autocorrelated in either sample; 0 for independent rows."""
         if serial is not None and not serial:
             return 0
-        sides = slice(self.m), slice(self.m, None)
-        found = max(memory([variable[side] for variable in self.variables]) for side in sides)
+        first, second = ([variable[side] for variable in columns] for side in (slice(self.m), slice(self.m, None)))
+        found, later = memory(first), memory(second)
+        # One odd stretch in the second sample, after a reference of independent rows, is a change and no series.
+        if later and (found or not all(is_stepwise(variable, len(second)) for variable in second)):
+            found = max(found, later)
         return max(found, round(min(self.m, len(self.rows) - self.m) ** (1 / 3))) if serial else found
 
 
@@ -102,9 +105,17 @@ def compare(
     pooled: Pooled, bandwidth: Any, kernel: Any, n_resamples: int, rng: np.random.Generator, serial: bool | None
 ) -> Result:
     """:func:`two_sample_test` on samples that are already pooled."""
-    m, n, lag = pooled.m, len(pooled.rows) - pooled.m, pooled.memory(serial)
+    m, n, lag = pooled.m, len(pooled.rows) - pooled.m, pooled.memory(serial, pooled.variables)
     bins = make_bins(m, n, lag, n_resamples, rng)
-    columns, by_column = _test_columns(pooled, bins)
+    # Shifts have little power, and a slow column would drown the others. Those with no memory are permuted instead.
+    free = [bins.is_shifted and not pooled.memory(serial, [variable]) for variable in pooled.variables]
+    kept, apart = (
+        [v for v, is_free in zip(pooled.variables, free, strict=True) if is_free == b] for b in (False, True)
+    )
+    kept, apart = (kept, apart) if kept else (apart, kept)
+    columns, by_column = _test_columns(pooled, kept, bins, 1 + bool(apart))
+    permuted = _test_columns(pooled, apart, make_bins(m, n, 0, n_resamples, rng), 2)[0] if apart else []
+    is_default = is_auto(bandwidth) and kernel is None
 
     if is_deep(kernel, bandwidth):
         features, held = witness_features(pooled.space, pooled.rows, m, lag > 0, rng)
@@ -120,41 +131,47 @@ def compare(
         best = int(scores[:, 0].argmax())
         statistic, width = values[best, 0], family.bandwidths[best]
         method = f"MMD ({'all pairs' if m + n <= MAX_QUADRATIC_ROWS else 'linear time'}), {family.description}"
-        if columns and is_auto(bandwidth) and kernel is None:
+        if columns and is_default:
             share = np.full(len(columns), _COLUMN_WEIGHT / len(columns))
             scores, weights = np.vstack([scores, by_column]), np.append((1 - _COLUMN_WEIGHT) * weights, share)
             method += ", a test of each column"
         fused = fuse(scores, weights)
 
+    overall = pvalue(fused)
+    if permuted and is_default:
+        overall = min(2 * overall, *(column.pvalue for column in permuted))
+    columns = sorted(columns + permuted, key=lambda column: -column.effect_size)
     # The largest of many columns' distances is well above 0 by chance, so only significant ones count.
     changed = [column.effect_size for column in columns if column.pvalue <= LEVEL]
     return Result(
         statistic=float(statistic),
-        pvalue=pvalue(fused),
+        pvalue=overall,
         effect_size=max([_effect_size(pooled, bins), *changed]),
-        method=f"{method}, {tested.null}",
+        method=f"{method}, {tested.null}" + " (permutations for the columns with no memory)" * bool(permuted),
         bandwidth=width,
         n_rows=(m, n),
         n_resamples=len(fused) - 1,
         serial=lag > 0,
-        columns=columns,
+        columns=tuple(columns),
         notes=(SERIAL_NOTE,) if lag and serial is None else (),
     )
 
 
-def _test_columns(pooled: Pooled, bins: Bins) -> tuple[tuple[ColumnEffect, ...], np.ndarray]:
-    """The columns, the most changed first, and the (columns, 1 + resamples) evidence of their own tests."""
+def _test_columns(
+    pooled: Pooled, tested: list[Variable], bins: Bins, groups: int
+) -> tuple[list[ColumnEffect], np.ndarray]:
+    """One of so many ``groups`` of columns, and the (columns, 1 + resamples) evidence of their own tests."""
     if pooled.space.encoding.image_shape is not None:
-        return (), np.empty((0, len(bins.labels)))
-    values = resampled_marginals(pooled.variables, bins)
+        return [], np.empty((0, len(bins.labels)))
+    values = resampled_marginals(tested, bins)
     scores = _SHIFT_SCALE * values if bins.is_shifted else evidence(values)
     # A column is judged against the largest of all columns in each resample, which adjusts for their number.
     largest = scores.max(axis=0)
     columns = [
-        column_effect(variable, pooled.m, pvalue(largest, score), variable.name in pooled.dates)
-        for variable, score in zip(pooled.variables, scores[:, 0], strict=True)
+        column_effect(variable, pooled.m, min(1.0, groups * pvalue(largest, score)), variable.name in pooled.dates)
+        for variable, score in zip(tested, scores[:, 0], strict=True)
     ]
-    return tuple(sorted(columns, key=lambda column: -column.effect_size)), scores
+    return columns, scores
 
 
 def _effect_size(pooled: Pooled, bins: Bins) -> float:
