@@ -76,9 +76,10 @@ def test_saving_changes_no_prediction(model, wave, tmp_path):
 
 def test_the_learned_kernel_can_be_used_again(model, wave):
     X, y, f = wave(100, 2, seed=8)
-    again = kw.GPRegressor(model.kernel_.fixed()).fit(X, y)
-    assert_allclose(again.kernel_(X), model.kernel_(X))
-    assert np.std(again.predict(X) - f) < 0.5 * f.std()
+    # A deep kernel's variance is that of what its network leaves, so only its shape carries over to y itself.
+    again = kw.GPRegressor(kw.kernels.Constant() * model.kernel_.fixed()).fit(X, y)
+    assert_allclose(again.kernel_(X), again.kernel_.parts[0].variance.value * model.kernel_(X))
+    assert np.std(again.predict(X) - f) < 0.3 * f.std()
 
 
 def test_two_threads_can_predict_at_once(model, wave):

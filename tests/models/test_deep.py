@@ -185,3 +185,9 @@ def test_progress_goes_to_stderr(wave, capsys):
     captured = capsys.readouterr()
     assert "Training the network" in captured.err
     assert not captured.out
+
+
+def test_tiny_errors_near_the_data_leave_the_far_std_wide(wave):
+    X, y, _ = wave(300, 2, noise=0)
+    model = kw.DeepKernelRegressor("matern", effort="fast").fit(X, y)
+    assert model.predict([[30.0, -30.0]], return_std=True)[1][0] > 0.5 * y.std()

@@ -18,6 +18,7 @@ from kernwise.solvers import Posterior, Solver
 from kernwise.solvers.exact import ExactPosterior
 
 _FEW_HELD = 100
+_LEAST_FAR_SHARE = 0.3
 
 
 @dataclass
@@ -58,8 +59,7 @@ class Candidate:
         else:
             posterior = prior.condition(solver, rows[task.train])
         errors = prior.errors(posterior, rows[task.held]) if task.n_train < len(rows) else (rows.y[:0], rows.y[:0])
-        has_novelty = any(isinstance(part, Gated) for part in prior.modules())
-        familiar = _familiar(task) if has_novelty else slice(None)
+        familiar = _familiar(task) if _novelty_terms(prior) else slice(None)
         residuals, variances = (part[familiar] for part in errors)
         luck = _luck(posterior, residuals) if rescale else 1.0
         calibration = Calibration.learn(residuals, variances, rescale, max(optimism, luck))
@@ -72,12 +72,21 @@ class Candidate:
 
     def finish(self, task: Task, posterior: Posterior | None = None) -> Checked:
         """The model that has seen every row; ``posterior`` is given if the caller has conditioned on them."""
+        # Small errors near the data say nothing of those far from it, so the calibration may not shrink the novelty
+        # much. No row that the GP has seen is novel, so its posterior is the same.
+        for term in _novelty_terms(self.prior):
+            variance = task.scale**2 * max(1, _LEAST_FAR_SHARE / self.calibration.scale)
+            term.base.variance = Parameter(variance, fixed=True).to(self.rows.x.device)
         if posterior is None:
             with torch.no_grad():
                 held = self.prior.data(self.rows[task.held])
                 posterior = self.posterior.update(*held) if len(self.residuals) else self.posterior
         model = Fitted(self.embedding, self.prior, posterior, self.calibration, self.kernel, self.network, self.choice)
         return Checked(model, self.residuals, self.calibration.variances(self.variances))
+
+
+def _novelty_terms(prior: Prior) -> list[Gated]:
+    return [part for part in prior.modules() if isinstance(part, Gated)]
 
 
 def _familiar(task: Task) -> Tensor | slice:
