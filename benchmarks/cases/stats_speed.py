@@ -111,15 +111,3 @@ def pairs(data: Path) -> Table:
         seconds, scores = timed(partial(kw.PointwiseHSIC().fit_score, english, chinese))
         rows.append([len(intact), f"{roc_auc_score(intact, scores):.3f}", seconds])
     return Table(["Pairs", "AUC", "Seconds"], rows)
-
-
-@case("pairs-scale", "A million pairs of sentences")
-def pairs_scale(data: Path) -> Table:
-    """`PointwiseHSIC().fit` on the Tatoeba pairs, repeated; no work is saved on a repeat. Scoring is a second such
-    pass. Most of the time goes to counting n-grams, on one core."""
-    rows = []
-    for n in (10**5, 10**6):
-        fit = partial(kw.PointwiseHSIC().fit, *_translations(data, n)[:2])
-        memory, (seconds, _) = memory_of(partial(timed, fit))
-        rows.append([n, seconds, memory])
-    return Table(["Pairs", "Seconds", "GB beyond the data"], rows)

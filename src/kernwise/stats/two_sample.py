@@ -28,6 +28,7 @@ _COLUMN_WEIGHT = 0.15
 # Small shifts keep most of a real difference, so measured against its own shifts even a huge one looks ordinary.
 # There the statistics, which are all of order 1 at most, compete by their size.
 _SHIFT_SCALE = 20.0
+_SHORT_NOTE = "The series are short for their memory, so the p-value may be too small."
 
 
 @dataclass(frozen=True)
@@ -153,7 +154,7 @@ def compare(
         n_resamples=len(fused) - 1,
         serial=lag > 0,
         columns=tuple(columns),
-        notes=(SERIAL_NOTE,) if lag and serial is None else (),
+        notes=(SERIAL_NOTE,) * bool(lag and serial is None) + (_SHORT_NOTE,) * bins.is_shifted,
     )
 
 
