@@ -25,6 +25,19 @@ PEERS = ("kci", "rcit")
 # KCI takes minutes for one graph, so it sees only the first few.
 KCI_GRAPHS = {10: 3, 20: 1}
 GRAPHS = {10: 12, 20: 4}
+# For each null, given variables and rows: the runs of the default, of median bandwidths, of KCI and of RCIT.
+NULL_RUNS = {
+    (confounded, 1, 400): (500, 200, 200, 200),
+    (confounded, 2, 400): (500, 0, 0, 0),
+    (confounded, 5, 400): (500, 100, 200, 200),
+    (additive, 5, 400): (500, 100, 200, 200),
+    (interacting, 5, 400): (40, 40, 40, 40),
+    (confounded, 1, 4000): (500, 0, 0, 0),
+    (confounded, 2, 4000): (350, 0, 0, 0),
+    (confounded, 5, 4000): (350, 0, 0, 40),
+    (additive, 5, 4000): (350, 0, 0, 40),
+    (interacting, 5, 4000): (20, 0, 0, 20),
+}
 
 
 def _pvalue(method: str, x: np.ndarray, y: np.ndarray, z: np.ndarray) -> float:
@@ -45,34 +58,29 @@ def conditional(_: Path) -> list[Table]:
     """z is standard normal, x = f(s + e₁/2) and y = g(s + e₂/2), with f and g drawn in each run from t, t², t³, tanh t
     and exp(−|t|). In the confounded null s = Σz/√d, in the additive one s = Σfⱼ(zⱼ)/√d, and in the interacting one s is
     a draw from a GP on all of z. The level is 0.05. KCI and RCIT are causal-learn's, with their defaults; KCI is too
-    slow to repeat at 4,000 rows.
+    slow to repeat at 4,000 rows. An empty cell was not run.
 
     For power, noise with a standard deviation of 0.25 is added to s for x and y alike, and each test is held to a true
     5% level: its threshold is the 5% quantile of its own p-values on the matching null.
     """
-    nulls = [(confounded, 1, 500), (confounded, 2, 500), (confounded, 5, 500), (additive, 5, 500), (interacting, 5, 60)]
     level = []
-    for problem, d, runs in nulls:
-        for n in (400, 4000):
-            ours = _rate(_pvalues("auto", problem, n, d, runs))
-            few = min(runs, 200 if n == 400 else 60)
-            others = [
-                _rate(_pvalues(m, problem, n, d, few)) if n == 400 or m != "kci" else None for m in ("median", *PEERS)
-            ]
-            level.append([problem.__name__, d, n, ours, *others])
+    for (problem, d, n), counts in NULL_RUNS.items():
+        runs = zip(("auto", "median", *PEERS), counts, strict=True)
+        rates = [_rate(_pvalues(method, problem, n, d, count)) if count else None for method, count in runs]
+        level.append([problem.__name__, d, n, *rates])
 
     power = []
     for problem, d in ((confounded, 1), (confounded, 5), (additive, 5)):
         row: list = [f"{problem.__name__}, shared noise", d]
         for method in ("auto", *PEERS):
             threshold = np.quantile(_pvalues(method, problem, 400, d, 500 if method == "auto" else 200), 0.05)
-            row.append(_rate(_pvalues(method, problem, 400, d, 150, 0.25), threshold))
+            row.append(_rate(_pvalues(method, problem, 400, d, 100, 0.25), threshold))
         power.append(row)
     power.append(
         [
             "y = x·sign(z₁) + noise, at a nominal 5%",
             2,
-            *(_rate(_pvalues(m, sign_flip, 400, 2, 40)) for m in ("auto", *PEERS)),
+            *(_rate(_pvalues(m, sign_flip, 400, 2, 20)) for m in ("auto", *PEERS)),
         ]
     )
     return [
