@@ -36,7 +36,7 @@ if __name__ == "__main__":
     top[0].imshow(np.block([[X_test[row * 400 + column * 83] for column in range(5)] for row in range(4)]), cmap="gray")
     top[0].set(title="Test images", xticks=[], yticks=[])
     kw.plots.learned_features(models["rbf"].transform(X_test), y_test, name="angle", ax=top[1])
-    frequencies = np.linspace(0, 1.5, 600)
+    frequencies = np.linspace(0, 0.15, 600)
     for name, model in models.items():
         print(f"{name}: RMSE {np.sqrt(np.mean((model.predict(X_test) - y_test) ** 2)):.2f}°")
         density = model.kernel_.base.spectral_density(np.column_stack([frequencies, 0 * frequencies]))
