@@ -119,8 +119,8 @@ def default(data: Path) -> list[Table]:
 
 @case("network-alone", "What the GP adds to the network")
 def alone(data: Path) -> Table:
-    """Mean RMSE over folds 3 to 5. The network alone is the same one, trained on all training rows, for as many steps as
-    held-out rows chose."""
+    """Mean RMSE over folds 3 to 5. The network alone is the same one, trained on all training rows, for as many steps
+    as held-out rows chose."""
     rows = []
     for name in PAPER:
         network, scores = _mean([_peer(data, name, n, network_alone) for n in FOLDS[:3]]), _ours(data, name, FOLDS[:3])

@@ -24,12 +24,12 @@ def deep():
 
 
 def test_the_network_wins_where_it_should(deep):
-    X, y = ridge_and_jump(1000, seed=1)
+    X, y = ridge_and_jump(10_000, seed=1)
     plain = kw.GPRegressor(effort="fast").fit(*ridge_and_jump(2100))
     assert deep.network_ is not None
-    assert deep.solver_ == "neighbors"
+    assert deep.solver_ == "exact"
     assert np.std(deep.predict(X) - y) < 0.7 * np.std(plain.predict(X) - y)
-    assert deep.transform(X).shape == (1000, 16)
+    assert deep.transform(X).shape == (10_000, 16)
 
 
 @pytest.mark.parametrize(("level", "margin"), [(0.5, 0.08), (0.95, 0.035)])

@@ -16,7 +16,6 @@ from torch import Tensor, nn
 from kernwise.kernels.parameter import Parameter, as_parameter
 from kernwise.storage import storable
 
-
 _QUANTILE_ROWS = 1000
 _WILD = 20.0
 

@@ -52,18 +52,25 @@ def choose_solver(name: str, prior: Prior, train: Rows, held: Rows) -> tuple[Sol
     if not ladders:
         solver = Inducing() if name == "auto" else SOLVERS[name]()
         return solver, prior.condition(solver, train)
-    tried: list[tuple[float, Solver, Posterior]] = []
-    for ladder in ladders:
-        last = torch.inf
-        for solver in ladder:
-            posterior = prior.condition(solver, train)
-            loss = float(crps(*prior.errors(posterior, held[:_JUDGED_ROWS])).mean())
-            if not tried or loss < (1 - _WORTHWHILE_GAIN / 3) * tried[0][0]:
-                tried = [(loss, solver, posterior)]
-            if loss > (1 - _WORTHWHILE_GAIN) * last:
-                break
-            last = loss
-    return tried[0][1:]
+    best, *others = (_climb(ladder, prior, train, held[:_JUDGED_ROWS]) for ladder in ladders)
+    for other in others:
+        # A basis that holds the kernel is the exact GP, so a local one must beat it by more than chance.
+        gains = best[0] - other[0]
+        if gains.mean() > 2 * gains.std() / len(gains) ** 0.5:
+            best = other
+    return best[1:]
+
+
+def _climb(ladder: list[Solver], prior: Prior, train: Rows, held: Rows) -> tuple[Tensor, Solver, Posterior]:
+    """The first member that gains little over the one before: its held-out losses, itself and its posterior."""
+    last = torch.inf
+    for solver in ladder:
+        posterior = prior.condition(solver, train)
+        losses = crps(*prior.errors(posterior, held))
+        if losses.mean() > (1 - _WORTHWHILE_GAIN) * last:
+            break
+        last = float(losses.mean())
+    return losses, solver, posterior
 
 
 def updated(posterior: Posterior, x: Tensor, y: Tensor, noise: Tensor, may_switch: bool) -> Posterior:
