@@ -20,7 +20,8 @@ from kernwise.causal.nodes import read_nodes
 from kernwise.causal.orientation import Orientation
 from kernwise.causal.skeleton import Given, Skeleton, Track, find_skeleton
 from kernwise.kernels import Kernel
-from kernwise.stats.conditional import MIN_ROWS, Tester, one_blas_thread
+from kernwise.solvers.optimize import one_blas_thread
+from kernwise.stats.conditional import MIN_ROWS, Tester
 from kernwise.stats.conditional_products import Outcome
 from kernwise.stats.conditional_sources import Source, serial_lag
 from kernwise.stats.conditional_terms import check_bandwidth, make_term

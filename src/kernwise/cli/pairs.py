@@ -107,16 +107,14 @@ def _read(path: str, columns: Names, reading: Reading) -> "Side":
 
 def _read_lines(path: str, encoding: str | None) -> list[str]:
     """Return every line. Only line feeds and returns end one."""
-    import charset_normalizer
-
+    from kernwise.tables.files import decode
     from kernwise.tables.limits import check_file_size
 
     if path != "-":
         check_file_size(Path(path).stat().st_size)
     data = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
-    candidates = [encoding] if encoding else ["utf_8", "utf_16", "utf_32", "cp1252"]
-    text = charset_normalizer.from_bytes(data, steps=1, chunk_size=1, cp_isolation=candidates).best()
-    if text is None or "\0" in str(text):
+    text = decode(data, encoding)
+    if text is None or "\0" in text:
         known = encoding or "Unicode or Windows-1252"
         raise ValueError(f"{source_name(path)} is not plain text in {known}. --encoding names another code page")
-    return re.split(r"\r?\n" if "\n" in str(text) else r"\r", str(text).removesuffix("\n").removesuffix("\r"))
+    return re.split(r"\r?\n" if "\n" in text else r"\r", text.removesuffix("\n").removesuffix("\r"))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from functools import cache
 
 import numpy as np
@@ -27,6 +28,11 @@ def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController().select(internal_api="openblas")
 
 
+def one_blas_thread() -> AbstractContextManager[object]:
+    """A context for algebra on small matrices, where OpenBLAS's idle threads would spin against torch's."""
+    return _thread_pools().limit(limits=1)
+
+
 @torch.enable_grad()
 def maximize(
     objective: Objective, module: nn.Module, steps: int, tolerance: float = 1e-6, sketch: Objective | None = None
@@ -40,8 +46,7 @@ def maximize(
         with torch.no_grad():
             return float(objective())
     search = _Search(objective, module)
-    # The optimiser's own algebra is tiny, and OpenBLAS's idle threads would spin against torch's.
-    with _thread_pools().limit(limits=1):
+    with one_blas_thread():
         if sketch is None or len(search.point) > _MAX_NEWTON_PARAMETERS or not _newton(search, sketch, tolerance):
             _lbfgs(search, steps, tolerance)
     search.assign(search.point)

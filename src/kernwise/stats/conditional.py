@@ -2,12 +2,12 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
+from kernwise.solvers.optimize import one_blas_thread
 from kernwise.stats.conditional_products import Outcome, compare
 from kernwise.stats.conditional_regression import Design, Residuals, regress
 from kernwise.stats.conditional_sources import Source, serial_lag
@@ -74,16 +74,6 @@ class Tester:
         switches = np.hstack([self.terms[x].features[:, :0], *shapes])[:, :_MAX_SWITCHES]
         first, second = self.residuals([x, y], given)
         return compare(first, second, switches, self.lag)
-
-
-@cache
-def _pools() -> ThreadpoolController:
-    return ThreadpoolController().select(internal_api="openblas")
-
-
-def one_blas_thread() -> Any:
-    """A context for the tests. Their matrices are small, and idle threads would spin against each other."""
-    return _pools().limit(limits=1)
 
 
 def is_constant(given: Any) -> bool:

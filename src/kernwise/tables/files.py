@@ -86,13 +86,19 @@ def _parse(data: bytes, sheet: str | None, header: bool | None, encoding: str | 
         if not len(content):
             raise ValueError("the file has no rows")
         return Table.from_arrays(content.column_names, content.columns)
-    # Judged as prose, valid UTF-8 with a few symbols loses to a code page, so only validity is asked for.
-    candidates = [encoding] if encoding else ["utf_8", "utf_16", "utf_32", "cp1252"]
-    text = charset_normalizer.from_bytes(data, steps=1, chunk_size=1, cp_isolation=candidates).best()
+    text = decode(data, encoding)
     if text is None:
         known = encoding or "Unicode or Windows-1252"
         raise ValueError(f"the file is not text in {known}, Parquet or a workbook. --encoding names another code page")
-    return find_table(read_delimited(str(text)), header)
+    return find_table(read_delimited(text), header)
+
+
+def decode(data: bytes, encoding: str | None) -> str | None:
+    """Return the bytes as text in ``encoding``, or else in Unicode or Windows-1252, and None if they are not."""
+    # Judged as prose, valid UTF-8 with a few symbols loses to a code page, so only validity is asked for.
+    candidates = [encoding] if encoding else ["utf_8", "utf_16", "utf_32", "cp1252"]
+    match = charset_normalizer.from_bytes(data, steps=1, chunk_size=1, cp_isolation=candidates).best()
+    return None if match is None else str(match)
 
 
 def read_table(
