@@ -10,7 +10,7 @@ from kernwise.causal.colliders import judge_triples
 from kernwise.causal.knowledge import Knowledge
 from kernwise.causal.orientation import Orientation
 from kernwise.causal.skeleton import find_skeleton
-from kernwise.stats.conditional_products import Outcome
+from kernwise.stats.conditional import Outcome
 
 
 def search(names, is_independent, max_depth=None, **known):

@@ -7,10 +7,10 @@ from scipy import integrate, signal, stats
 from kernwise.kernels import RBF, Periodic
 from kernwise.stats.conditional import Tester as Engine
 from kernwise.stats.conditional import conditional_test, is_constant
-from kernwise.stats.conditional_evidence import raise_evidence, solve_ridge
-from kernwise.stats.conditional_sources import Source
-from kernwise.stats.conditional_tail import log_tail
-from kernwise.stats.conditional_terms import make_term
+from kernwise.stats.conditional.evidence import raise_evidence, solve_ridge
+from kernwise.stats.conditional.sources import Source
+from kernwise.stats.conditional.tail import log_tail
+from kernwise.stats.conditional.terms import make_term
 
 
 def confounded(rng, n=300, d=1, shape=lambda z: z.sum(1), link=0.0, noise=0.5):
@@ -205,7 +205,7 @@ def test_a_full_cache_gives_the_same_outcomes(monkeypatch):
     terms = {name: make_term(Source.read(data[:, [i]], name), "auto") for i, name in enumerate("abcd")}
     asked = [("a", "c", ("b",)), ("a", "d", ("b", "c")), ("a", "d", ("b",))]
     expected = [Engine(terms, "auto", 0)(*question) for question in asked]
-    monkeypatch.setattr("kernwise.stats.conditional._CACHE_BYTES", 4)
+    monkeypatch.setattr("kernwise.stats.conditional.tester._CACHE_BYTES", 4)
     small = Engine(terms, "auto", 0)
     assert [small(*question) for question in asked] == expected
     assert len(small._residuals._items) == 1

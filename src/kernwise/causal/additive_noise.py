@@ -10,9 +10,7 @@ import numpy as np
 from kernwise.causal.knowledge import Arrow
 from kernwise.causal.orientation import Orientation
 from kernwise.causal.skeleton import Given, Track
-from kernwise.stats.conditional import MIN_ROWS, Tester
-from kernwise.stats.conditional_sources import Source
-from kernwise.stats.conditional_terms import make_term
+from kernwise.stats.conditional import MIN_ROWS, Source, Tester, make_term
 from kernwise.stats.variables import Variable
 
 # Where both directions hold, a test at alpha would reject one of them by chance on about a tenth of the edges.

@@ -21,10 +21,7 @@ from kernwise.causal.orientation import Orientation
 from kernwise.causal.skeleton import Given, Skeleton, Track, find_skeleton
 from kernwise.kernels import Kernel
 from kernwise.solvers.optimize import one_blas_thread
-from kernwise.stats.conditional import MIN_ROWS, Tester
-from kernwise.stats.conditional_products import Outcome
-from kernwise.stats.conditional_sources import Source, serial_lag
-from kernwise.stats.conditional_terms import check_bandwidth, make_term
+from kernwise.stats.conditional import MIN_ROWS, Outcome, Source, Tester, check_bandwidth, make_term, serial_lag
 from kernwise.stats.serial import SERIAL_NOTE
 from kernwise.tables.table import Names
 

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from kernwise.stats.conditional import MIN_ROWS
-from kernwise.stats.conditional_sources import Source
+from kernwise.stats.conditional import MIN_ROWS, Source
 from kernwise.tables import as_table
 from kernwise.tables.encoding import choose_columns
 from kernwise.tables.names import NameIndex

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import combinations, count
 
 from kernwise.causal.knowledge import Arrow, Knowledge, edge
-from kernwise.stats.conditional_products import Outcome
+from kernwise.stats.conditional import Outcome
 
 Given = tuple[str, ...]
 # A test of two variables given others, which has no outcome where there are too few rows.

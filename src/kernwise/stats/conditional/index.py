@@ -12,8 +12,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from kernwise.bases import blocks
-from kernwise.stats.conditional_evidence import cross, raise_evidence, solve_ridge
-from kernwise.stats.conditional_terms import GRID, on_grid, smooth_basis
+from kernwise.stats.conditional.evidence import cross, raise_evidence, solve_ridge
+from kernwise.stats.conditional.terms import GRID, on_grid, smooth_basis
 
 _SEARCH_ROWS = 1500
 _STEPS = 3

@@ -13,7 +13,7 @@ from scipy.stats import rankdata
 
 from kernwise.bases import InducingBasis, blocks, choose_pivots
 from kernwise.kernels import RBF, Kernel, Linear, Matern
-from kernwise.stats.conditional_sources import Source
+from kernwise.stats.conditional.sources import Source
 from kernwise.stats.families import Given
 from kernwise.stats.space import as_tensor
 

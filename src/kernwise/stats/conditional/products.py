@@ -6,9 +6,9 @@ import numpy as np
 from scipy import fft
 
 from kernwise.bases import blocks
-from kernwise.stats.conditional_evidence import cross
-from kernwise.stats.conditional_regression import Residuals
-from kernwise.stats.conditional_tail import log_tail
+from kernwise.stats.conditional.evidence import cross
+from kernwise.stats.conditional.regression import Residuals
+from kernwise.stats.conditional.tail import log_tail
 
 # The weight of a product that is multiplied by a function of z, beside the plain product's.
 _SWITCHED = 0.2

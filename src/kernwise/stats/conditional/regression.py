@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from kernwise.kernels import RBF
-from kernwise.stats.conditional_evidence import cross, raise_evidence, solve_ridge
-from kernwise.stats.conditional_index import learn_index
-from kernwise.stats.conditional_terms import (
+from kernwise.stats.conditional.evidence import cross, raise_evidence, solve_ridge
+from kernwise.stats.conditional.index import learn_index
+from kernwise.stats.conditional.terms import (
     LEARNED,
     MAX_LEVELS,
     Term,
