@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from kernwise.stats import mmd_squared as mmd_squared
     from kernwise.stats import two_sample_test as two_sample_test
     from kernwise.stats import witness as witness
+    from kernwise.tables import read_chunks as read_chunks
     from kernwise.tables import read_table as read_table
 
 # Names resolve on first use, so that the command line starts without importing torch.
@@ -35,6 +36,7 @@ _HOMES = {
     "load": "loading",
     "plots": "plots",
     "solvers": "solvers",
+    "read_chunks": "tables",
     "read_table": "tables",
     "MeanEmbedding": "stats",
     "PointwiseHSIC": "stats",

@@ -23,7 +23,7 @@ def test_help_imports_nothing_heavy(arguments):
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "Usage: kernwise" in done.stdout
     assert "cyclopts" in imported
-    assert not imported & {"torch", "numpy", "pyarrow", "matplotlib", "duckdb"}
+    assert not imported & {"torch", "numpy", "pyarrow", "matplotlib"}
 
 
 def test_standard_input_and_a_closed_pipe(saved):

@@ -107,14 +107,11 @@ def _read(path: str, columns: Names, reading: Reading) -> "Side":
 
 def _read_lines(path: str, encoding: str | None) -> list[str]:
     """Return every line. Only line feeds and returns end one."""
-    from kernwise.tables.files import decode
-    from kernwise.tables.limits import check_file_size
+    from kernwise.tables.decoding import as_utf8
+    from kernwise.tables.sources import opened
 
-    if path != "-":
-        check_file_size(Path(path).stat().st_size)
-    data = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
-    text = decode(data, encoding)
-    if text is None or "\0" in text:
-        known = encoding or "Unicode or Windows-1252"
-        raise ValueError(f"{source_name(path)} is not plain text in {known}. --encoding names another code page")
+    with opened(path, limited=True) as source:
+        text = b"".join(as_utf8(source.blocks(limited=True), encoding)).decode()
+        if "\0" in text:
+            raise ValueError("the file is not plain text. --encoding names another code page")
     return re.split(r"\r?\n" if "\n" in text else r"\r", text.removesuffix("\n").removesuffix("\r"))

@@ -1,5 +1,6 @@
 """Files and data frames to typed columns, and typed columns to numbers."""
 
+from kernwise.tables.chunks import read_chunks
 from kernwise.tables.column import Column
 from kernwise.tables.encoding import Encoding
 from kernwise.tables.files import as_table, read_table
@@ -15,6 +16,7 @@ __all__ = [
     "as_numbers",
     "as_table",
     "column_names",
+    "read_chunks",
     "read_table",
     "time_order",
 ]

@@ -60,6 +60,18 @@ class Cells:
         return dates.parse_dates(self.lower)
 
     @cached_property
+    def two_way_dates(self) -> np.ndarray:
+        """Which cells are dates whose reading depends on the order of day and month."""
+        day_first, month_first = (self.dates[order][:, 0] for order in dates.ORDERS)
+        return (day_first != month_first) & self.is_date
+
+    @cached_property
+    def date_order(self) -> str | None:
+        """The order in which more of the cells are dates, if there is one."""
+        day_first, month_first = (np.isnan(self.dates[order][:, 0]).sum() for order in dates.ORDERS)
+        return None if day_first == month_first else dates.ORDERS[int(day_first > month_first)]
+
+    @cached_property
     def clock(self) -> np.ndarray:
         return dates.parse_clock(self.lower)
 

@@ -13,9 +13,11 @@ from kernwise.tables.cells import Cells
 from kernwise.tables.dates import ORDERS, dates_from_numbers
 from kernwise.tables.limits import MAX_CELL_BYTES
 from kernwise.tables.numbers import refuse_missing_code
-from kernwise.tables.strings import among
+from kernwise.tables.strings import among, matches
 
 Missing = str | float | Iterable[str | float] | None
+_NAME_DECIMAL = "Name the decimal mark with --decimal . or --decimal , (in Python, read_table(..., decimal=...))"
+_NAME_ORDER = "Pass --dates day-first or --dates month-first (in Python, dates=...)"
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,10 @@ class Spelling:
 
     ``missing``, ``dates`` and ``decimal`` are the user's word. ``likely_decimal`` is what the table's columns agree
     on, and ``semicolons`` says that the file is of the kind in which 1.234 may well be a thousand and more.
+
+    In a chunk of a file, ``dates`` and ``decimal`` also hold what the column proved in earlier chunks. If those had
+    cells that could be read both ways before anything proved it, ``doubted_dates`` is set, or ``doubted_decimal``
+    holds the mark that was likely then, "" for none.
     """
 
     missing: tuple[str, ...] = ()
@@ -31,6 +37,8 @@ class Spelling:
     decimal: str | None = None
     likely_decimal: str | None = None
     semicolons: bool = False
+    doubted_dates: bool = False
+    doubted_decimal: str | None = None
 
     def updated(self, missing: Missing = None, dates: str | None = None, decimal: str | None = None) -> "Spelling":
         if dates not in (None, *ORDERS):
@@ -39,7 +47,10 @@ class Spelling:
             raise ValueError(f"decimal must be '.' or ',', not {decimal!r}")
         codes = [] if missing is None else [missing] if np.isscalar(missing) else list(missing)  # type: ignore[arg-type]
         merged = dict.fromkeys([*self.missing, *(str(code).strip().lower() for code in codes)])
-        return replace(self, missing=tuple(merged), dates=dates or self.dates, decimal=decimal or self.decimal)
+        spelling = replace(self, missing=tuple(merged))
+        if dates:
+            spelling = replace(spelling, dates=dates, doubted_dates=False)
+        return replace(spelling, decimal=decimal, doubted_decimal=None) if decimal else spelling
 
     @property
     def keeps_extremes(self) -> bool:
@@ -115,6 +126,24 @@ class Column:
         return self.cells.raw.take(self.codes) if self.native is None else self.native
 
     @cached_property
+    def later_spelling(self) -> Spelling:
+        """The spelling, with what these cells prove or leave in doubt, for further cells of the same column."""
+        spelling, cells = self.spelling, self.cells
+        if self.native is not None:
+            return spelling
+        if spelling.decimal is None:
+            if cells.decimal:
+                spelling = replace(spelling, decimal=cells.decimal)
+            elif spelling.doubted_decimal is None and matches(cells.text, r"\D*\d+[.,]\d{3}\D*").any():
+                spelling = replace(spelling, doubted_decimal=spelling.likely_decimal or "")
+        if spelling.dates is None and matches(cells.sample.text, r"\D*\d\d?[-/.] ?\d\d?[-/.].*").any():
+            if cells.date_order:
+                spelling = replace(spelling, dates=cells.date_order)
+            elif cells.two_way_dates.any():
+                spelling = replace(spelling, doubted_dates=True)
+        return spelling
+
+    @cached_property
     def as_text(self) -> "Column":
         if self.native is None:
             return self
@@ -161,6 +190,9 @@ class Column:
 
     def _cell_numbers(self, usual: str | None) -> np.ndarray:
         mark = self.decimal(usual)
+        doubted = self.spelling.doubted_decimal
+        if doubted is not None and mark is not None and mark != (doubted or usual or "."):
+            raise ValueError(f"column {self.name!r} shows only far down that its mark is {mark!r}. {_NAME_DECIMAL}")
         values = self.cells.numbers(mark or ".")
         marks = "[.,]" if self.spelling.semicolons else ","
         if mark is None and pc.any(pc.match_substring_regex(self.cells.lower, marks)).as_py():
@@ -168,8 +200,7 @@ class Column:
             if differ.any():
                 raise ValueError(
                     f"column {self.name!r} holds {self.cells.text[np.argmax(differ)].as_py()!r}, in which the mark may "
-                    "part decimals or thousands. Name the decimal mark with --decimal . or --decimal , "
-                    "(in Python, read_table(..., decimal=...))"
+                    f"part decimals or thousands. {_NAME_DECIMAL}"
                 )
         return values if not np.isnan(values).all() else self.cells.truth
 
@@ -200,17 +231,17 @@ class Column:
 
     def date_order(self, usual: str | None = None) -> str | None:
         """Return "day-first" or "month-first", or None where it makes no difference."""
-        day_first, month_first = (self.cells.dates[order][:, 0] for order in ORDERS)
-        if np.array_equal(day_first, month_first, equal_nan=True):
+        if not self.cells.two_way_dates.any():
             return None
-        lead = np.isnan(month_first).sum() - np.isnan(day_first).sum()
-        order = self.spelling.dates or (ORDERS[int(lead < 0)] if lead else usual)
+        order = self.spelling.dates or self.cells.date_order or usual
         if order is None:
-            cell = self.cells.text[np.argmax((day_first != month_first) & self.cells.is_date)].as_py()
+            cell = self.cells.text[np.argmax(self.cells.two_way_dates)].as_py()
             raise ValueError(
-                f"column {self.name!r} holds dates such as {cell!r}, which may be day-first or month-first. Pass "
-                "--dates day-first or --dates month-first (in Python, dates=...)"
+                f"column {self.name!r} holds dates such as {cell!r}, which may be day-first or month-first. "
+                + _NAME_ORDER
             )
+        if self.spelling.doubted_dates and usual not in (None, order):
+            raise ValueError(f"column {self.name!r} shows only far down that it is {order}. {_NAME_ORDER}")
         return order
 
     def moments(self, usual_order: str | None = None) -> np.ndarray:

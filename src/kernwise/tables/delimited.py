@@ -1,127 +1,160 @@
-"""Delimited text to a grid of strings. DuckDB parses; this module tells it the separator and the width."""
+"""Delimited text to rows of strings, a block at a time.
 
+Arrow parses. It takes any quote without complaint, so this module checks the quotes, which also tells where a block's
+last whole row ends.
+"""
+
+import itertools
 import re
-import tempfile
-from collections import Counter
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterable, Iterator
 
-import duckdb
 import pyarrow as pa
+import pyarrow.csv
 
-from kernwise.tables.limits import MAX_LINE_BYTES, check_width
+from kernwise.tables.dialect import HEAD_LINES, Dialect, find_dialect, spaces_to_tabs
+from kernwise.tables.limits import MAX_LINE_BYTES
 
-_HEAD_LINES = 200
-_QUOTED = re.compile(r'(?<![^\n,;\t| ])"[^"]*+(?:""[^"]*+)*+"(?![^\n,;\t| ])')
 _NOT_A_ROW = re.compile(r"[\s,;|\x1a]*|\s*(?:#|```).*", re.DOTALL)
+_QUOTED = rb'"[^"]*+(?:""[^"]*+)*+"'
+_BAD_QUOTE = "has a quote that is not closed, or text after a closing quote"
 
 
-@dataclass(frozen=True)
-class Grid:
-    """Rows of strings, header included. ``above`` is the number of fields in the last line before them, if any."""
-
-    cells: pa.Table
-    separator: str = ""
-    above: int = 0
+class _BadLine(ValueError):
+    def __init__(self, first_line: int, data: bytes, start: int, cause: str) -> None:
+        number = first_line + data.count(b"\n", 0, start)
+        text = data[start : start + 400].partition(b"\n")[0].decode(errors="ignore")
+        super().__init__(f"line {number} {cause}: {text.strip()[:80]!r}")
 
 
-def _head(text: str) -> list[tuple[int, str]]:
-    """Return the offset and text of the first lines, with quoted cells masked so that separators can be counted."""
-    end = 0
-    for _ in range(_HEAD_LINES):
-        start, end = end, text.find("\n", end) + 1 or len(text)
-        if end - start > MAX_LINE_BYTES:
-            raise ValueError(f"a line is longer than the limit of {MAX_LINE_BYTES:,} bytes")
-    masked = _QUOTED.sub(lambda cell: "x" * len(cell[0]), text[:end])
-    lines = [(line.start(), line[0]) for line in re.finditer(r".+", masked)]
-    return [(start, line) for start, line in lines if not re.fullmatch(r"\s*|```.*|sep=.", line)]
+def _whole_lines(blocks: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
+    """Yield blocks that end with LF, as all their lines do, each with the number of its first line."""
+    line, rest = 1, b""
+    for block in blocks:
+        data, end = rest + block, 0
+        if b"\r" in data:
+            # A CR at the very end may be half of a CRLF.
+            data = data.replace(b"\r\n", b"\n")
+            data = data[:-1].replace(b"\r", b"\n") + data[-1:]
+        while after := data.rfind(b"\n", end, end + MAX_LINE_BYTES + 1) + 1:
+            end = after
+        if len(data) - end > MAX_LINE_BYTES:
+            raise _BadLine(line, data, end, f"is longer than the limit of {MAX_LINE_BYTES:,} bytes")
+        if end:
+            yield line, data[:end]
+        line, rest = line + data.count(b"\n"), data[end:]
+    if rest:
+        yield line, rest.removesuffix(b"\r") + b"\n"
 
 
-def _split(lines: list[str], separator: str | None) -> tuple[float, int]:
-    """Return the share of lines that have the commonest number of fields, and that number."""
-    widths = Counter(len(line.split(separator)) for line in lines)
-    width = max(widths, key=lambda width: (widths[width], width))
-    return widths[width] / len(lines), width
+class _Parser:
+    """Parses blocks of whole lines in turn, and keeps a row that a block ends in for the next."""
 
+    def __init__(self, separator: str, width: int) -> None:
+        self.separator, self.width = separator, width
+        self.quoted = True
+        self.rest, self.rest_line = b"", 0
+        edge = re.escape(separator.encode()) + rb"\n"
+        field = rb' *+(?:%s *+|[^"%s][^%s]*+|)' % (_QUOTED, edge, edge)
+        between = re.escape(separator.encode())
+        fields = rb"%s(?:%s%s)*+" % (field, between, field)
+        self._rows = re.compile(rb"(?:%s\n)*+" % fields)
+        self._unfinished = re.compile(rb'(?:%s%s)*+ *+"[^"]*+(?:""[^"]*+)*+' % (field, between))
+        self._padded = re.compile(rb"(?<![^%s]) *+(%s) *+(?=[%s])" % (edge, _QUOTED, edge))
+        self._overhang = re.compile(
+            rb"(?m)^(%s(?:%s%s){%d})%s++\n|^(%s\n)" % (field, between, field, width - 1, between, fields)
+        )
 
-def _separator(lines: list[str]) -> str | None:
-    """Return the separator; None stands for runs of spaces."""
-    lines = [line for line in lines if not line.startswith("#")] or lines
-    # A comma comes last among equals, because it also parts decimals and clauses.
-    splits = {separator: _split(lines, separator) for separator in "\t;|,"}
-    shares = {separator: share for separator, (share, width) in splits.items() if width > 1}
-    best = next((separator for separator, share in shares.items() if share >= 0.9 * max(shares.values())), None)
-    share, width = _split(lines, None)
-    pattern = r"\d\.? {2,}[-\d]" if best else r"(?:^|\s)[-+]?[\d.]+(?:e[-+]?\d+)?(?:\s|$)"
-    numeric = sum(re.search(pattern, line, re.IGNORECASE) is not None for line in lines) >= len(lines) / 2
-    if best in (None, "\t") and numeric and width > 1 and share > 0.6:
-        return None
-    return best or "\t"
+    def _read(self, data: bytes, quote: str | bool, faults: list[pyarrow.csv.InvalidRow] | None = None) -> pa.Table:
+        def judge(row: pyarrow.csv.InvalidRow) -> str:
+            if _NOT_A_ROW.fullmatch(row.text):
+                return "skip"
+            faults.append(row)  # type: ignore[union-attr]
+            return "error"
 
+        names = [f"c{position}" for position in range(self.width)]
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(data),
+            pyarrow.csv.ReadOptions(
+                column_names=names, use_threads=faults is None, block_size=2**20 if faults is None else len(data) + 1
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=self.separator,
+                quote_char=quote,
+                newlines_in_values=bool(quote),
+                invalid_row_handler=None if faults is None else judge,
+            ),
+            pyarrow.csv.ConvertOptions(
+                check_utf8=False,
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
+        )
 
-def _parse(path: Path, separator: str, width: int, quote: str) -> tuple[pa.Table, list[tuple[int, str, str]]]:
-    """Return the rows, and the number, text and fault of each line that is not one."""
-    settings = {"autoinstall_known_extensions": False, "autoload_known_extensions": False, "temp_directory": ""}
-    with duckdb.connect(config=settings) as database:  # type: ignore[arg-type]
-        database.execute("SET enable_progress_bar = false")
-        rows = database.sql(
-            "FROM read_csv($path, auto_detect = false, header = false, columns = $columns, delim = $separator, "
-            "quote = $quote, escape = $quote, max_line_size = $limit, buffer_size = 2 * $limit, store_rejects = true, "
-            "rejects_limit = 10000, hive_partitioning = false)",
-            params={
-                "path": str(path),
-                "columns": {f"c{position}": "VARCHAR" for position in range(width)},
-                "separator": separator,
-                "quote": quote,
-                "limit": MAX_LINE_BYTES,
-            },
-        ).to_arrow_table()
-        rejects = database.sql("SELECT line, csv_line, error_type FROM reject_errors ORDER BY line").fetchall()
-    faults = [reject for reject in rejects if not _NOT_A_ROW.fullmatch(reject[1])]
-    return rows, faults or rejects[9999:]
+    def _table(self, line: int, data: bytes, quote: str | bool) -> pa.Table:
+        try:
+            return self._read(data, quote)
+        except pa.ArrowInvalid:
+            pass
+        # Slower, and in order: separators after a row's last field are dropped, and lines that are no rows skipped.
+        if self.separator.encode() + b"\n" in data:
+            data = self._overhang.sub(lambda row: row[2] or row[1] + b"\n", data)
+        faults: list[pyarrow.csv.InvalidRow] = []
+        try:
+            return self._read(data, quote, faults)
+        except pa.ArrowInvalid:
+            if not faults:
+                raise
+        start = (b"\n" + data).find(f"\n{faults[0].text}\n".encode())
+        side = "fewer" if faults[0].actual_columns < self.width else "more"
+        raise _BadLine(line, data, start, f"has {side} than the {self.width} fields of the other lines")
 
+    def _quoted_table(self, line: int, data: bytes, last: bool) -> pa.Table:
+        end = self._rows.match(data).end()  # type: ignore[union-attr]
+        rows, rest = data[:end], data[end:]
+        if b' "' in rows or b'" ' in rows:
+            rows = self._padded.sub(rb"\1", rows)
+        table = self._table(line, rows or b"\n", '"')
+        if rest and (last or len(rest) > MAX_LINE_BYTES or not self._unfinished.fullmatch(rest)):
+            raise _BadLine(line, data, end, _BAD_QUOTE)
+        self.rest, self.rest_line = rest, line + data.count(b"\n", 0, end)
+        return table
 
-def read_delimited(text: str) -> Grid:
-    """Parse text whose fields are parted by commas, semicolons, tabs, bars or runs of spaces."""
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    head = _head(text)
-    if not head:
-        raise ValueError("the file is empty")
-    separator = _separator([line for _, line in head])
-    if separator is None:
-        text = re.sub(r"(?m)^[ \t]+|[ \t]+$", "", text)
-        # Every second piece is a quoted cell, whose spaces stay.
-        pieces = re.split(r'("[^"\n]*")', text)
-        pieces[::2] = [re.sub(r"[ \t]+", "\t", piece) for piece in pieces[::2]]
-        text, separator = "".join(pieces), "\t"
-        head = _head(text)
-
-    rows = [line for _, line in head if not line.startswith("#")] or [head[0][1]]
-    width = _split(rows, separator)[1]
-    check_width(width)
-    widths = [line.count(separator) + 1 for _, line in head]
-    first = widths.index(width)
-    above = [widths[i] for i in range(first) if not head[i][1].startswith("#")]
-    start = head[first][0]
-
-    with tempfile.TemporaryDirectory(prefix="kernwise-") as folder:
-        path = Path(folder, "table.csv")
-        path.write_bytes(text[start:].encode())
-        cells, faults = _parse(path, separator, width, '"')
-        if faults and '"' in text:
+    def parse(self, line: int, data: bytes, last: bool) -> pa.Table:
+        if self.rest:
+            line, data, self.rest = self.rest_line, self.rest + data, b""
+        if not self.quoted or b'"' not in data:
+            return self._table(line, data, False)
+        try:
+            return self._quoted_table(line, data, last)
+        except _BadLine as fault:
+            if self.separator != "\t":
+                raise
             # Tab-separated files often use quotes as plain characters.
-            plain, plain_faults = _parse(path, separator, width, "")
-            if not plain_faults and separator == "\t":
-                cells, faults = plain, []
-    if faults:
-        number, line, fault = faults[0]
-        cause = {
-            "MISSING COLUMNS": f"has fewer than the {width} fields of the other lines",
-            "TOO MANY COLUMNS": f"has more than the {width} fields of the other lines",
-            "UNQUOTED VALUE": "has a quote that is not closed, or text after a closing quote",
-            "LINE SIZE OVER MAXIMUM": f"is longer than the limit of {MAX_LINE_BYTES:,} bytes",
-        }.get(fault, "cannot be read")
-        number += text.count("\n", 0, start)
-        raise ValueError(f"line {number} {cause}: {line.strip()[:80]!r}")
-    return Grid(cells, separator, max(above, default=0))
+            self.quoted = False
+            try:
+                return self._table(line, data, False)
+            except _BadLine:
+                raise fault from None
+
+
+def read_delimited(text: Iterable[bytes]) -> tuple[Dialect, Iterator[pa.Table]]:
+    """Return the dialect of UTF-8 text, and its rows of strings, header included."""
+    blocks = _whole_lines(text)
+    start = b""
+    for _, block in blocks:
+        start += block
+        if start.count(b"\n") >= HEAD_LINES:
+            break
+    head = re.match(rb"(?:.*+\n){0,%d}" % HEAD_LINES, start)[0]  # type: ignore[index]
+    dialect = find_dialect(head.decode())
+    first = dialect.skipped + 1, start.split(b"\n", dialect.skipped)[-1]
+
+    def rows() -> Iterator[pa.Table]:
+        parser = _Parser(dialect.separator or "\t", dialect.width)
+        for (line, data), (_, following) in itertools.pairwise(itertools.chain([first], blocks, [(0, b"")])):
+            if dialect.separator is None:
+                data = spaces_to_tabs(data.decode()).encode()
+            yield parser.parse(line, data, not following)
+
+    return dialect, rows()

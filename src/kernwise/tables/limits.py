@@ -1,9 +1,13 @@
-"""The largest input that is read."""
+"""The largest input that is read, and how much of it is read at a time."""
 
 MAX_COLUMNS = 25_000
 MAX_CELL_BYTES = 1_000_000
 MAX_LINE_BYTES = 4_000_000
 MAX_FILE_BYTES = 4 * 2**30
+# Text is decoded and parsed in blocks, and rows are handed on in chunks.
+BLOCK_BYTES = 8 * 2**20
+CHUNK_CELLS = 3_000_000
+CHUNK_BYTES = 128 * 2**20
 
 
 def check_width(columns: int) -> None:
@@ -13,4 +17,7 @@ def check_width(columns: int) -> None:
 
 def check_file_size(size: int) -> None:
     if size > MAX_FILE_BYTES:
-        raise ValueError(f"the file holds more than {MAX_FILE_BYTES >> 30} GiB, which is the limit")
+        raise ValueError(
+            f"the file holds more than {MAX_FILE_BYTES >> 30} GiB, which is the limit for reading it whole. "
+            "kw.read_chunks, fit, predict and evaluate read delimited text and Parquet files of any size"
+        )

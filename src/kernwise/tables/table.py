@@ -16,6 +16,11 @@ from kernwise.tables.parallel import map_columns
 Names = str | int | Iterable[str | int] | None
 
 
+def _agreed_decimal(columns: Sequence[Column]) -> str | None:
+    marks = {column.cells.decimal for column in columns if column.native is None} - {None}
+    return marks.pop() if len(marks) == 1 else None
+
+
 class Table:
     """Named columns that keep their cells as written, and are typed when they are used.
 
@@ -38,9 +43,48 @@ class Table:
         """Build a table from Arrow arrays."""
         check_width(len(arrays))
         columns = map_columns(Column.from_arrow, max(map(len, arrays), default=0), distinct_names(names), arrays)
-        marks = {column.cells.decimal for column in columns if column.native is None} - {None}
-        spelling = Spelling(likely_decimal=marks.pop() if len(marks) == 1 else None, semicolons=semicolons)
+        spelling = Spelling(likely_decimal=_agreed_decimal(columns), semicolons=semicolons)
         return cls([replace(column, spelling=spelling) for column in columns], notes)
+
+    @classmethod
+    def concat(cls, tables: Iterable["Table"]) -> "Table":
+        """Join tables that have the same columns, such as a file's chunks or rows picked from them, end to end."""
+        parts = list(tables)
+        if not parts:
+            raise ValueError("there are no tables to join")
+        if other := next((part.names for part in parts if part.names != parts[0].names), None):
+            raise ValueError(f"tables with different columns cannot be joined: {parts[0].names} and {other}")
+        if len(parts) == 1:
+            return parts[0]
+        cells = pa.concat_tables([part.to_arrow() for part in parts], promote_options="permissive")
+        notes = list(dict.fromkeys(note for part in parts for note in part.notes))
+        places = [
+            np.arange(len(part)) if part.columns[0].origins is None else part.columns[0].origins for part in parts
+        ]
+        # The last chunk knows what all before it proved, and the joined cells are read in one way.
+        joined = parts[-1].with_cells(cells, notes, np.concatenate(places))
+        sure = {"doubted_dates": False, "doubted_decimal": None}
+        return cls([replace(column, spelling=replace(column.spelling, **sure)) for column in joined.columns], notes)  # type: ignore[arg-type]
+
+    def with_cells(self, cells: pa.Table, notes: Sequence[str] = (), origins: np.ndarray | None = None) -> "Table":
+        """Return other rows of these columns, given as :meth:`to_arrow` gives them, to be read as this table is.
+
+        ``origins`` are the rows' places in their file, from 0, for messages.
+        """
+        if cells.num_columns != len(self.columns):
+            raise ValueError(f"the table has {len(self.columns)} columns, and the cells have {cells.num_columns}")
+        columns = map_columns(Column.from_arrow, len(cells), self.names, cells.columns)
+        likely = self.columns[0].spelling.likely_decimal or _agreed_decimal(columns)
+        columns = [
+            replace(
+                new,
+                is_category=old.is_category,
+                spelling=replace(old.later_spelling, likely_decimal=likely),
+                origins=origins,
+            )
+            for old, new in zip(self.columns, columns, strict=True)
+        ]
+        return Table(columns, notes)
 
     def __len__(self) -> int:
         return len(self.columns[0])

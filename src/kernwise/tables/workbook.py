@@ -1,13 +1,10 @@
-"""Reading a table from a spreadsheet."""
+"""Reading the cells of a spreadsheet."""
 
 import fastexcel
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kernwise.tables.delimited import Grid
-from kernwise.tables.layout import find_table
 from kernwise.tables.strings import floats, matches
-from kernwise.tables.table import Table
 
 
 def _main_sheet(book: fastexcel.ExcelReader) -> str:
@@ -24,16 +21,17 @@ def _unrounded(text: pa.Array, exact: pa.Array) -> pa.Array:
     return pc.if_else(rounded, exact.cast(pa.string()), text)
 
 
-def read_workbook(data: bytes, sheet: str | None, header: bool | None) -> Table:
-    book = fastexcel.read_excel(data)
-    if sheet is not None and sheet not in book.sheet_names:
-        raise ValueError(f"there is no sheet {sheet!r}. The sheets are {', '.join(map(repr, book.sheet_names))}")
-    several = len(book.sheet_names) > 1
-    name = sheet or (_main_sheet(book) if several else book.sheet_names[0])
-    text = book.load_sheet(name, header_row=None, dtypes="string").to_arrow()
-    numbers = book.load_sheet(name, header_row=None, dtypes="float").to_arrow()
-    columns = list(map(_unrounded, text.columns, numbers.columns))
-    table = find_table(Grid(pa.table(columns, names=text.column_names)), header)
-    if several and sheet is None:
-        table.notes.append(f"Read the sheet {name!r}; --sheet picks another.")
-    return table
+def read_workbook(data: bytes, sheet: str | None) -> tuple[pa.Table, list[str]]:
+    """Return a sheet's cells as strings, and a note if it was chosen from several."""
+    try:
+        book = fastexcel.read_excel(data)
+        if sheet is not None and sheet not in book.sheet_names:
+            raise ValueError(f"there is no sheet {sheet!r}. The sheets are {', '.join(map(repr, book.sheet_names))}")
+        chosen = sheet is None and len(book.sheet_names) > 1
+        name = _main_sheet(book) if chosen else sheet or book.sheet_names[0]
+        text = book.load_sheet(name, header_row=None, dtypes="string").to_arrow()
+        numbers = book.load_sheet(name, header_row=None, dtypes="float").to_arrow()
+    except fastexcel.FastExcelError as error:
+        raise ValueError(f"the file is damaged ({error})") from error
+    cells = pa.table(list(map(_unrounded, text.columns, numbers.columns)), names=text.column_names)
+    return cells, [f"Read the sheet {name!r}; --sheet picks another."] if chosen else []
