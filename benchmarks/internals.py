@@ -14,16 +14,19 @@ from kernwise.models.pretraining import Pretraining, network_maker
 from kernwise.models.progress import FitProgress
 from kernwise.models.task import Rows, Task
 from kernwise.networks import run_in_blocks
+from kernwise.storage import Checkpoint
+from kernwise.team import Team
 
 
 def task_of(X: np.ndarray, y: np.ndarray, groups: np.ndarray | None = None) -> Task:
     """The task that ``fit(X, y, groups=groups)`` gives its recipe. It seeds torch, as ``fit`` does."""
-    split = hold_out(y[:, None], np.random.default_rng(0), groups, None)
+    split = hold_out(y[:, None], np.random.default_rng(0), groups, None, len(y))
     x, centred = as_rows(X[split.order], torch.device("cpu")), torch.tensor(y[split.order] - y.mean())
     novelty = Novelty.learn(x, X.shape[1:])
     torch.manual_seed(0)
     rows = Rows(x, centred, 0 * centred)
-    return Task(rows, len(split.train), X.shape[1:], split.is_random, False, y.std(), novelty, 0, FitProgress())
+    context = FitProgress(), Team(torch.device("cpu")), Checkpoint()
+    return Task(rows, len(split.train), X.shape[1:], split.is_random, False, y.std(), novelty, 0, *context)
 
 
 def network_alone(fold: Fold, groups: np.ndarray | None = None) -> tuple[np.ndarray, None]:

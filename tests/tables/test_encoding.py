@@ -9,7 +9,7 @@ import torch
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from kernwise.storage import read_model, write_model
-from kernwise.tables import Encoding, as_labels, as_numbers, as_table, column_names, time_order
+from kernwise.tables import Encoding, Timeline, as_keys, as_numbers, as_table, column_names
 from kernwise.tables.text import TextEmbedding
 from kernwise.tables.writing import write_csv
 
@@ -190,21 +190,22 @@ def test_targets_and_groups():
     assert (as_numbers(series).shape, as_numbers(series.to_frame()).shape) == ((2,), (2, 1))
     names = [column_names(y) for y in (series, pl.from_pandas(series), series.rename(None), [1, 2], pa.array([1]))]
     assert names == [["price"], ["price"], None, None, None]
-    assert as_labels(["z", "a", "z", None]).tolist() == [0, 1, 0, 2]
-    assert as_labels(np.array([2**60, 2**60 + 1, 2**60])).tolist() == [0, 1, 0]
+    assert pd.factorize(as_keys(["z", "a", "z", None]))[0].tolist() == [0, 1, 0, 2]
+    assert pd.factorize(as_keys(np.array([2**60, 2**60 + 1, 2**60])))[0].tolist() == [0, 1, 0]
+    assert as_keys(["a", "z"])[1] == as_keys(["z"])[0]
 
 
 def test_time_order():
     rng = np.random.default_rng(0)
     days, walk, shuffle = pd.date_range("2020-01-01", periods=120), rng.normal(size=120).cumsum(), rng.permutation(120)
     for times in ({"when": days}, {"year": days.year, "month": days.month, "day": days.day}):
-        order = time_order(pd.DataFrame(times).iloc[shuffle], walk[shuffle], drop=list(times))
+        order = Timeline.find(pd.DataFrame(times).iloc[shuffle], walk[shuffle]).order
         np.testing.assert_array_equal(shuffle[order], np.arange(120))
     panel = pd.DataFrame({"when": np.tile(days, 3)})
-    assert panel["when"][time_order(panel, np.tile(walk, 3))].is_monotonic_increasing
-    assert time_order(pd.DataFrame({"when": days}), rng.normal(size=120)) is None
-    assert time_order(pd.DataFrame({"air time": shuffle}), walk[shuffle]) is None
-    assert time_order(np.arange(120.0)[:, None], walk) is None
+    assert panel["when"][Timeline.find(panel, np.tile(walk, 3)).order].is_monotonic_increasing
+    assert Timeline.find(pd.DataFrame({"when": days}), rng.normal(size=120)) is None
+    assert Timeline.find(pd.DataFrame({"air time": shuffle}), walk[shuffle]) is None
+    assert Timeline.find(np.arange(120.0)[:, None], walk) is None
 
 
 def test_text_embedding_at_full_rank_gives_the_cosines_of_tfidf():

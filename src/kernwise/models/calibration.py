@@ -12,7 +12,7 @@ from kernwise.storage import storable
 
 # The model's own Gaussian counts as this many rows, so that a handful of residuals cannot mislead.
 _PRIOR_ROWS = 10
-_MAX_SIZES = 4000
+_MAX_SIZES = 20_000
 # The least variance, as shares of the mean squared error. A rare miss on a row that looked easy is then not absurd.
 _FLOORS = np.array([0.03, 0.1, 0.3, 1.0])
 

@@ -1,19 +1,21 @@
 """A model that has been fitted on the training rows and judged on the held-out ones."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
 
 from kernwise.kernels import Kernel, Matern, Parameter
 from kernwise.kernels.modulated import Gated
+from kernwise.models.absorbing import absorbed
 from kernwise.models.calibration import Calibration, crps
 from kernwise.models.embeddings import Embedding
 from kernwise.models.fitted import Checked, Fitted
 from kernwise.models.novelty import Novelty
 from kernwise.models.prior import NOVELTY, Prior
 from kernwise.models.solver_choice import choose_solver
-from kernwise.models.task import Rows, Task
+from kernwise.models.task import Rest, Rows, Task
+from kernwise.networks import run_in_blocks
 from kernwise.solvers import Posterior, Solver
 from kernwise.solvers.exact import ExactPosterior
 
@@ -37,6 +39,7 @@ class Candidate:
     network: nn.Module | None
     choice: str
     optimism: float
+    rescale: bool
 
     @classmethod
     def judge(
@@ -55,15 +58,14 @@ class Candidate:
     ) -> "Candidate":
         """Condition on the training rows, and calibrate on the held-out ones."""
         if isinstance(solver, str):
-            solver, posterior = choose_solver(solver, prior, rows[task.train], rows[task.held])
+            solver, posterior = choose_solver(solver, prior, rows[task.train], rows[task.held], task.rest)
         else:
             posterior = prior.condition(solver, rows[task.train])
         errors = prior.errors(posterior, rows[task.held]) if task.n_train < len(rows) else (rows.y[:0], rows.y[:0])
-        familiar = _familiar(task) if _novelty_terms(prior) else slice(None)
-        residuals, variances = (part[familiar] for part in errors)
-        luck = _luck(posterior, residuals) if rescale else 1.0
-        calibration = Calibration.learn(residuals, variances, rescale, max(optimism, luck))
-        return cls(embedding, prior, rows, solver, posterior, *errors, calibration, kernel, network, choice, optimism)
+        calibration = _calibrate(task, prior, posterior, errors, rescale, optimism)
+        return cls(
+            embedding, prior, rows, solver, posterior, *errors, calibration, kernel, network, choice, optimism, rescale
+        )
 
     @property
     def losses(self) -> Tensor:
@@ -72,6 +74,8 @@ class Candidate:
 
     def finish(self, task: Task, posterior: Posterior | None = None) -> Checked:
         """The model that has seen every row; ``posterior`` is given if the caller has conditioned on them."""
+        if task.rest is not None:
+            return task.team.agree(self)._with_rest(task, task.rest).finish(replace(task, rest=None))
         # Small errors near the data say nothing of those far from it, so the calibration may not shrink the novelty
         # much. No row that the GP has seen is novel, so its posterior is the same.
         for term in _novelty_terms(self.prior):
@@ -83,6 +87,30 @@ class Candidate:
                 posterior = self.posterior.update(*held) if len(self.residuals) else self.posterior
         model = Fitted(self.embedding, self.prior, posterior, self.calibration, self.kernel, self.network, self.choice)
         return Checked(model, self.residuals, self.calibration.variances(self.variances))
+
+    def _with_rest(self, task: Task, rest: Rest) -> "Candidate":
+        """Condition on the rest's training rows, calibrate again, and only then take its withheld rows too."""
+
+        def data(rows: Rows) -> tuple[Tensor, Tensor, Tensor]:
+            z = rows.x.double() if self.embedding is None else run_in_blocks(self.embedding, rows.x)
+            return self.prior.data(rows.with_inputs(z))
+
+        task.progress.stage("Conditioning on all rows")
+        posterior = absorbed(task, self.posterior, rest.training, data)
+        residuals, variances = self.prior.errors(posterior, self.rows[task.held])
+        calibration = _calibrate(task, self.prior, posterior, (residuals, variances), self.rescale, self.optimism)
+        if not task.is_random_split:
+            posterior = absorbed(task, posterior, rest.withheld, data)
+        return replace(self, posterior=posterior, residuals=residuals, variances=variances, calibration=calibration)
+
+
+def _calibrate(
+    task: Task, prior: Prior, posterior: Posterior, errors: tuple[Tensor, Tensor], rescale: bool, optimism: float
+) -> Calibration:
+    familiar = _familiar(task) if _novelty_terms(prior) else slice(None)
+    residuals, variances = (part[familiar] for part in errors)
+    luck = _luck(posterior, residuals) if rescale else 1.0
+    return Calibration.learn(residuals, variances, rescale, max(optimism, luck))
 
 
 def _novelty_terms(prior: Prior) -> list[Gated]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from kernwise.tables import as_labels, as_numbers
+from kernwise.tables import as_keys, as_numbers
 
 
 def check_option(name: str, value: Any, options: Collection[Any], kind: type | None = None) -> None:
@@ -46,9 +46,9 @@ def check_noise(noise_std: Any, shape: tuple[int, ...]) -> np.ndarray:
 def check_groups(groups: Any, rows: int) -> np.ndarray | None:
     if groups is None:
         return None
-    labels = as_labels(groups)
-    _check_length("groups", len(labels), rows)
-    return labels
+    keys = as_keys(groups)
+    _check_length("groups", len(keys), rows)
+    return keys
 
 
 def _check_length(name: str, length: int, rows: int) -> None:

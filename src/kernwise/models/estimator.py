@@ -1,9 +1,11 @@
-"""What every regressor does around its recipe: check, hold out, encode, update and save."""
+"""What every regressor does around its recipe: check its settings, fit, update and save."""
 
 import copy
 import os
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -14,27 +16,24 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
 from kernwise.kernels import Kernel
-from kernwise.models.checks import check_groups, check_noise, check_option, check_targets
+from kernwise.models.checks import check_noise, check_option, check_targets
 from kernwise.models.devices import resolve_device
 from kernwise.models.effort import EFFORTS
 from kernwise.models.fitted import Checked
-from kernwise.models.holdout import Split, hold_out
-from kernwise.models.novelty import Novelty
-from kernwise.models.output import Marginals, Output
-from kernwise.models.prediction import Predictions, as_rows, seed_from
-from kernwise.models.progress import FitProgress
-from kernwise.models.results import Validation
-from kernwise.models.solver_choice import SOLVERS
+from kernwise.models.fitting import Recipe, fit_sample
+from kernwise.models.prediction import Predictions, seed_from
+from kernwise.models.sample import Sample
+from kernwise.models.shards import shard_of
+from kernwise.models.solver_choice import SOLVERS, can_stream
 from kernwise.models.target import Target
 from kernwise.models.task import Rows, Task
 from kernwise.solvers import Solver
 from kernwise.solvers.exact import MAX_ROWS
 from kernwise.storage import write_model
-from kernwise.tables import Encoding, column_names, time_order
-from kernwise.tables.arrays import table_or_array
+from kernwise.tables import Table
+from kernwise.team import Team
 
 _STATE = ("encoding_", "target_names_", "_outputs", "_novelty", "_is_flat", "_order")
-_MAX_VALIDATION_ROWS = 10_000
 _COLUMN_OPTIONS = {"features", "drop", "categorical", "missing", "dates"}
 
 
@@ -62,13 +61,23 @@ class Regressor(Predictions, RegressorMixin, BaseEstimator):
         check_option("effort", self.effort, EFFORTS)
         check_option("target_transform", self.target_transform, (None, "log"))
 
-    @torch.inference_mode(False)
-    def fit(self, X: Any, y: Any, noise_std: Any = None, groups: Any = None, **column_options: Any) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        noise_std: Any = None,
+        groups: Any = None,
+        *,
+        checkpoint: str | os.PathLike[str] | None = None,
+        distributed: bool = True,
+        **column_options: Any,
+    ) -> Self:
         """Learn from the rows. If it fails, an earlier fit is kept.
 
         Parameters
         ----------
-        X : (n, d) array, data frame, or images of shape (n, h, w) or (n, c, h, w)
+        X : (n, d) array, data frame, images of shape (n, h, w) or (n, c, h, w), path, or iterator of data frames
+            A file or an iterator may hold more than memory does. The next three arguments then name its columns.
         y : (n,) or (n, targets)
             Each target gets a model of its own.
         noise_std : float, (n,) or (n, targets), optional
@@ -76,45 +85,54 @@ class Regressor(Predictions, RegressorMixin, BaseEstimator):
         groups : (n,), optional
             Rows that belong together, such as one patient's. Whole groups are then held out, so that the
             uncertainty suits a new group.
+        checkpoint : path, optional
+            A file that keeps the fit's progress until it ends. The same call, made again, resumes from it.
+        distributed : bool
+            Inside a ``torch.distributed`` process group, all processes call ``fit`` and fit one model to the rows
+            of all. ``False`` fits this process's rows alone.
         **column_options
             ``features``, ``drop``, ``categorical``, ``missing`` and ``dates`` overrule how columns are read.
         """
         self._check_settings()
         if unknown := set(column_options) - _COLUMN_OPTIONS:
             raise TypeError(f"fit takes no argument {unknown.pop()!r}; to weight rows, give their noise_std")
-        device, seed = resolve_device(self.device), seed_from(self.random_state)
-        n = len(table_or_array(X))
-        given = check_targets(y, n)
-        targets = given.reshape(n, -1)
-        noise_stds = check_noise(noise_std, targets.shape)
-        groups = check_groups(groups, n)
-        timeline = time_order(X, targets, **column_options) if groups is None else None
-        split = hold_out(targets, np.random.default_rng(seed), groups, timeline)
-        encoding, x = Encoding.learn(X, targets, train=split.train_mask, **column_options)
-        shape, order = x.shape[1:], split.order
-        rows = as_rows(x[order], device)
-        is_series = list(encoding.kinds.values()) in (["number"], ["date"])
-
-        outputs = []
-        devices = [device] if device.type == "cuda" else []
-        with torch.random.fork_rng(devices), torch.no_grad(), FitProgress(self.verbose) as progress:
-            novelty = Novelty.learn(rows, shape)
-            for values, stds in zip(targets.T, noise_stds.T, strict=True):
-                target = Target.learn(values, stds, self.target_transform == "log", self._prior_mean())
-                data = _rows(rows, target, values[order], stds[order])
-                task = Task(
-                    data, len(split.train), shape, split.is_random, is_series, target.scale, novelty, seed, progress
-                )
-                for generator in (torch.default_generator, *(_cuda_generator(one) for one in devices)):
-                    generator.manual_seed(seed)
-                checked = self._fit_target(task)
-                validation = _validation(checked, target, values, data, split)
-                outputs.append(Output(checked.model, target, validation, target.log_jacobian(values)))
-        self.encoding_, self.target_names_, self._is_flat = encoding, column_names(y), given.ndim == 1
-        self._outputs, self._novelty = outputs, novelty
-        # An exact posterior holds the rows in this order, which `leave_one_out` undoes.
-        self._order = order if len(order) <= MAX_ROWS else order[:0]
+        if checkpoint is not None and not isinstance(self.random_state, Integral):
+            raise ValueError("a fit can resume only if it repeats, so a checkpoint needs a number as random_state")
+        device = resolve_device(self.device)
+        team = Team.current(device) if distributed else Team(device)
+        reading = {name: column_options.get(name) for name in ("missing", "dates")}
+        shard = team.attempt(lambda: shard_of(X, y, noise_std, groups, can_stream(self.solver), **reading))
+        sample = Sample.draw(shard, team, can_stream(self.solver))
+        if isinstance(groups, str) and column_options.get("features") is None:
+            assert isinstance(sample.data.X, Table)
+            column_options["drop"] = [*sample.data.X.resolve(column_options.get("drop")), groups]
+        self.fit_sample(sample, checkpoint, **column_options)
+        if checkpoint is not None and team.rank == 0:
+            Path(checkpoint).unlink(missing_ok=True)
         return self
+
+    @torch.inference_mode(False)
+    def fit_sample(self, sample: Sample, checkpoint: str | os.PathLike[str] | None, **column_options: Any) -> None:
+        """What :meth:`fit` does once it has the rows. It leaves the checkpoint in place."""
+        self._check_settings()
+        fit = fit_sample(sample, self._recipe(), checkpoint, column_options)
+        self.encoding_, self.target_names_, self._is_flat = fit.encoding, sample.data.names, sample.data.is_flat
+        self._outputs, self._novelty = fit.outputs, fit.novelty
+        # An exact posterior holds the rows in this order, which `leave_one_out` undoes.
+        self._order = fit.order if len(fit.order) <= MAX_ROWS else fit.order[:0]
+
+    def _recipe(self) -> Recipe:
+        settings = self.get_params(deep=False)
+        shown = {name: settings[name] for name in settings if name not in ("device", "random_state", "verbose")}
+        modules = [value for value in shown.values() if isinstance(value, nn.Module)]
+        return Recipe(
+            target=partial(Target.learn, is_log=self.target_transform == "log", center=self._prior_mean()),
+            fit=self._fit_target,
+            settings=f"{type(self).__name__} {shown}",
+            weights=[w.double().numpy(force=True) for module in modules for w in module.state_dict().values()],
+            seed=seed_from(self.random_state),
+            verbose=self.verbose,
+        )
 
     @torch.no_grad()
     def update(self, X: Any, y: Any, noise_std: Any = None) -> Self:
@@ -125,7 +143,7 @@ class Regressor(Predictions, RegressorMixin, BaseEstimator):
             raise ValueError(f"the model has {len(self._outputs)} targets, but y has {targets.shape[1]}")
         outputs = []
         for output, values, stds in zip(self._outputs, targets.T, check_noise(noise_std, targets.shape).T, strict=True):
-            rows = _rows(x, output.target, values, stds)
+            rows = Rows.encode(x, output.target, values, stds)
             if noise_std is None:
                 rows = replace(rows, known=rows.known + output.target.known)
             model = output.model.update(rows, may_switch=self.solver == "auto")
@@ -197,24 +215,6 @@ class Regressor(Predictions, RegressorMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.three_d_array = tags.target_tags.multi_output = True
         return tags
-
-
-def _cuda_generator(device: torch.device) -> torch.Generator:
-    return torch.cuda.default_generators[torch.cuda.current_device() if device.index is None else device.index]
-
-
-def _rows(x: Tensor, target: Target, y: np.ndarray, noise_std: np.ndarray) -> Rows:
-    return Rows(x, *(torch.as_tensor(part, device=x.device) for part in target.encode(y, noise_std)))
-
-
-def _validation(checked: Checked, target: Target, y: np.ndarray, data: Rows, split: Split) -> Validation:
-    last = slice(len(y) - min(len(checked.residuals), _MAX_VALIDATION_ROWS), None)
-    rows, kept = split.order[last], slice(-_MAX_VALIDATION_ROWS, None)
-    center = (data.y[last] - checked.residuals[kept]).numpy(force=True)
-    marginals = Marginals(target, center, checked.variances[kept].numpy(force=True), np.zeros(len(rows)))
-    interval = marginals.interval(checked.model.calibration.half_width(0.95))
-    rule, seen = ("each row in turn", y) if checked.is_leave_one_out else (split.rule, y[split.train])
-    return Validation(rule, rows, y[rows], marginals.mean, marginals.std(), *interval, seen.mean(), seen.std())
 
 
 def _weights(network: Any) -> dict[str, Tensor]:

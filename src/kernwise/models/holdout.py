@@ -1,10 +1,15 @@
 """Which rows are held out. They should stand to the training rows as new rows will."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-_MAX_HELD = 2000
+from kernwise.models.data import Data
+from kernwise.tables import Timeline
+
+_MAX_HELD, _MAX_RANDOM_HELD = 2000, 20_000
 _MANY_VALUES = 20
 _RANDOM = "random rows"
 
@@ -36,8 +41,28 @@ def _copies(y: np.ndarray) -> np.ndarray | None:
     return labels if len(counts) >= _MANY_VALUES and np.gcd.reduce(counts) > 1 else None
 
 
+def split_sample(
+    data: Data, total: int, rng: np.random.Generator, column_options: dict[str, Any]
+) -> tuple[Split, Callable[[Data], np.ndarray]]:
+    """The split of a sample of ``total`` rows, and which of any further rows are on its held-out side."""
+    if (keys := data.groups) is not None:
+        split = hold_out(data.y, rng, _codes(keys), None, total)
+        return split, lambda part: np.isin(np.asarray(part.groups), keys[split.held])
+    reading = {name: column_options.get(name) for name in ("missing", "dates")}
+    if timeline := Timeline.find(data.X, data.y, share=len(data) / total, **reading):
+        split = hold_out(data.y, rng, None, timeline.order, total)
+        return split, lambda part: timeline.is_from(timeline.order[len(split.train)], part.X)
+    return hold_out(data.y, rng, None, None, total), lambda part: np.zeros(len(part), bool)
+
+
+def _codes(keys: np.ndarray) -> np.ndarray:
+    """0, 1, 2 and so on, in order of first appearance, so that the groups' names make no difference."""
+    _, first, codes = np.unique(keys, return_index=True, return_inverse=True)
+    return first.argsort().argsort()[codes]
+
+
 def hold_out(
-    y: np.ndarray, rng: np.random.Generator, groups: np.ndarray | None, time_order: np.ndarray | None
+    y: np.ndarray, rng: np.random.Generator, groups: np.ndarray | None, time_order: np.ndarray | None, total: int
 ) -> Split:
     """Whole groups where given, the latest block of a time series, or else random rows. y is (n, targets)."""
     n = len(y)
@@ -59,6 +84,7 @@ def hold_out(
     elif time_order is not None:
         is_held, rule = np.isin(np.arange(n), time_order[n - count :]), "the latest rows in time"
     else:
+        count = max(count, min(total // 100, _MAX_RANDOM_HELD, n // 10))
         # One row from each stretch of the sorted target, or a few rows could miss all its rare large values.
         ranked = order[y[order, 0].argsort(kind="stable")]
         edges = np.linspace(0, n, count + 1).astype(int)

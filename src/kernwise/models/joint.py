@@ -39,7 +39,7 @@ def pretrain(
     model = pretraining.untrained(network_maker(network, task, _FEATURES))
     if solver_name(solver) == "kiss":
         check_columns(model.width)
-    schedule = effort.schedule(task.n_train, task.is_image, is_large=network == "paper")
+    schedule = effort.schedule(task.all_train, task.is_image, is_large=network == "paper")
     pretraining.train(model, replace(schedule, learn_noise=False))
     return pretraining, model
 

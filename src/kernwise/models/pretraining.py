@@ -3,14 +3,17 @@
 import copy
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from kernwise.kernels.deep import apply_network
 from kernwise.models.effort import Effort
-from kernwise.models.task import Task
+from kernwise.models.task import Rows, Task
 from kernwise.networks import (
+    Batch,
+    Batches,
     ConvNetwork,
     PaperNetwork,
     Predictor,
@@ -42,23 +45,41 @@ def network_maker(network: str | nn.Module, task: Task, outputs: int | None) -> 
 
 @dataclass(frozen=True)
 class Pretraining:
-    """The rows as a network trains on them: float32 scaled inputs, the standardised target, and row weights."""
+    """The rows as a network trains on them. Known noise, which is ``typical_noise`` for most, sets their weights."""
 
     task: Task
     scaler: Scaler
-    data: tuple[Tensor, Tensor, Tensor]
+    typical_noise: float
 
     @classmethod
     def prepare(cls, task: Task, network: str | nn.Module) -> "Pretraining":
-        rows = task.rows
-        scaler = Scaler.learn(rows.x[task.train], task.shape, _CLIP if network == "auto" else None)
-        # Half of a typical row's known noise stands in for the network's own error.
-        weights = 1 / (rows.known + 0.5 * rows.known.median() + 1e-6 * task.scale**2)
-        x = run_in_blocks(lambda part: scaler(part).float(), rows.x)
-        return cls(task, scaler, (x, (rows.y / task.scale).float(), (weights / weights.mean()).float()))
+        scaler = Scaler.learn(task.rows.x[task.train], task.shape, _CLIP if network == "auto" else None)
+        return cls(task, scaler, float(task.rows.known.median()))
 
-    def part(self, rows: slice) -> tuple[Tensor, Tensor, Tensor]:
+    @cached_property
+    def data(self) -> Batch:
+        return self._batch(self.task.rows)
+
+    def _batch(self, rows: Rows) -> Batch:
+        # Half of a typical row's known noise stands in for the network's own error.
+        floor = 0.5 * self.typical_noise + 1e-6 * self.task.scale**2
+        weights = 1 / (rows.known + floor) / (1 / (self.task.rows.known + floor)).mean()
+        x = run_in_blocks(lambda part: self.scaler(part).float(), rows.x)
+        return x, (rows.y / self.task.scale).float(), weights.float()
+
+    def part(self, rows: slice) -> Batch:
         return self.data[0][rows], self.data[1][rows], self.data[2][rows]
+
+    def batches(self) -> Batches:
+        """The processes divide the training rows that they all hold, and each adds its rest."""
+        task, team = self.task, self.task.team
+        own = self.part(slice(team.rank % task.n_train, task.n_train, team.size))
+
+        def scaled(load: Callable[[], Rows]) -> Callable[[], Batch]:
+            return lambda: self._batch(load())
+
+        rest = [(count, scaled(load)) for count, load in task.rest.training if count] if task.rest else []
+        return Batches([(len(own[1]), lambda: own), *rest], task.all_train, team)
 
     def untrained(self, make: Callable[[], nn.Module]) -> Predictor:
         x = self.data[0][:2]
@@ -73,11 +94,13 @@ class Pretraining:
         """Train on the training rows, stop on the held-out ones, and return the steps that it kept."""
         task = self.task
         held = self.part(task.held) if task.n_train < len(task.rows) else None
-        return train(model, self.part(task.train), held, schedule, lambda done: task.progress.advance(share * done))
+        return train(
+            model, self.batches(), held, schedule, task.checkpoint, lambda done: task.progress.advance(share * done)
+        )
 
     def ensemble(self, make: Callable[[], nn.Module], effort: Effort) -> list[tuple[Predictor, Schedule]]:
         """Networks, and how each was trained. One that overfits early leaves its steps to further, shorter ones."""
-        schedule = effort.schedule(self.task.n_train, self.task.is_image)
+        schedule = effort.schedule(self.task.all_train, self.task.is_image)
         left = budget = effort.members * schedule.steps
         members: list[tuple[Predictor, Schedule]] = []
         while left >= 0.7 * schedule.steps and len(members) < _MAX_MEMBERS:

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from kernwise.models.calibration import crps
 from kernwise.models.prior import Prior
-from kernwise.models.task import Rows
+from kernwise.models.task import Rest, Rows
 from kernwise.solvers import Exact, Fourier, Inducing, Kiss, Neighbors, Posterior, Solver
 from kernwise.solvers.exact import MAX_ROWS, ExactPosterior
 
@@ -26,21 +26,28 @@ def solver_name(solver: str | Solver) -> str:
     return solver if isinstance(solver, str) else solver.name
 
 
+def can_stream(solver: str | Solver) -> bool:
+    """Whether the solver keeps sums over the rows, and so need not hold them all at once."""
+    return solver_name(solver) not in ("exact", "neighbors")
+
+
 def is_exact(solver: str | Solver, rows: int) -> bool:
     return solver_name(solver) == "exact" or (solver == "auto" and rows <= EXACT_ROWS)
 
 
-def _ladders(prior: Prior, rows: Rows, name: str) -> Iterator[list[Solver]]:
+def _ladders(prior: Prior, rows: Rows, name: str, rest: Rest | None) -> Iterator[list[Solver]]:
     """Families of solvers, each from its cheapest member to its most accurate."""
     width = prior.kernel.coordinates(rows.x[:1]).shape[1]
+    count = len(rows) + (rest.count if rest else 0)
     if name in ("auto", "inducing"):
-        yield [Inducing(rank) for rank in (256, 1024, 2048, 4096) if rank <= 1024 or len(rows) * rank**2 <= 1e12]
-    if name == "neighbors" or (name == "auto" and width and (len(rows) <= SEARCH_ROWS or width <= _LOW_WIDTH)):
+        yield [Inducing(rank) for rank in (256, 1024, 2048, 4096) if rank <= 1024 or count * rank**2 <= 1e12]
+    can_search = width and rest is None and (count <= SEARCH_ROWS or width <= _LOW_WIDTH)
+    if name == "neighbors" or (name == "auto" and can_search):
         yield [Neighbors(count) for count in (32, 96, 256)]
 
 
 @torch.no_grad()
-def choose_solver(name: str, prior: Prior, train: Rows, held: Rows) -> tuple[Solver, Posterior]:
+def choose_solver(name: str, prior: Prior, train: Rows, held: Rows, rest: Rest | None) -> tuple[Solver, Posterior]:
     """The solver for ``name``, and its posterior on ``train``.
 
     Past the exact solver's size, each family is enlarged for as long as that helps on the held-out rows, and the
@@ -48,7 +55,7 @@ def choose_solver(name: str, prior: Prior, train: Rows, held: Rows) -> tuple[Sol
     """
     if is_exact(name, len(train) + len(held)):
         name = "exact"
-    ladders = list(_ladders(prior, train, name)) if len(train) > 256 else []
+    ladders = list(_ladders(prior, train, name, rest)) if len(train) > 256 else []
     if not ladders:
         solver = Inducing() if name == "auto" else SOLVERS[name]()
         return solver, prior.condition(solver, train)

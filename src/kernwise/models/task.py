@@ -1,14 +1,19 @@
 """What a recipe is given: one target's rows, and how they are split."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from kernwise.kernels.base import Start
 from kernwise.models.novelty import Novelty
 from kernwise.models.progress import FitProgress
+from kernwise.models.target import Target
+from kernwise.storage import Checkpoint
+from kernwise.team import Team
 
 
 @dataclass(frozen=True)
@@ -18,6 +23,11 @@ class Rows:
     x: Tensor
     y: Tensor
     known: Tensor
+
+    @classmethod
+    def encode(cls, x: Tensor, target: Target, y: np.ndarray, noise_std: np.ndarray) -> "Rows":
+        """From y and its noise in their own units."""
+        return cls(x, *(torch.as_tensor(part, device=x.device) for part in target.encode(y, noise_std)))
 
     def __len__(self) -> int:
         return len(self.y)
@@ -32,11 +42,28 @@ class Rows:
         return replace(self, x=x)
 
 
+# How many rows a part has, and how to load them.
+Part = tuple[int, Callable[[], Rows]]
+
+
+@dataclass(frozen=True)
+class Rest:
+    """This process's rows beyond those in memory. The team has ``count`` rows in its ``training`` parts.
+
+    The ``withheld`` parts would give the held-out rows away, so they are seen only together with those.
+    """
+
+    training: list[Part]
+    withheld: list[Part]
+    count: int
+
+
 @dataclass(frozen=True)
 class Task:
     """``rows`` are in random order, with the ``n_train`` training rows first and the held-out ones last.
 
     ``is_series`` says that the input is one number or date, and ``scale`` is the typical size of the centred target.
+    Every process of the ``team`` has the same ``rows``. With a ``rest``, they are a random sample of the data.
     """
 
     rows: Rows
@@ -48,6 +75,14 @@ class Task:
     novelty: Novelty
     seed: int
     progress: FitProgress
+    team: Team
+    checkpoint: Checkpoint
+    rest: Rest | None = None
+
+    @property
+    def all_train(self) -> int:
+        """How many rows the whole team trains on."""
+        return self.n_train + (self.rest.count if self.rest else 0)
 
     @property
     def train(self) -> slice:

@@ -46,7 +46,7 @@ def fit_wide(task: Task, network: str | nn.Module, solver: str | Solver, effort:
     # Between the two sides of a jump, familiar inputs have features like no training row's.
     embedding.feature_novelty = Novelty.learn(rows.x[:, features], (len(features),))
     inputs = range(features.stop, rows.x.shape[1])
-    chosen = _solver(solver, len(rows), effort)
+    chosen = _solver(solver, task, effort)
     held = _without_freaks(rows[task.held][: effort.tuning_rows])
     if isinstance(chosen, Exact | Neighbors):
         prior = _prior(task, held, features, inputs, is_local=True)
@@ -75,11 +75,12 @@ def _without_freaks(held: Rows) -> Rows:
     return held[order[is_usual]]
 
 
-def _solver(name: str | Solver, rows: int, effort: Effort) -> Solver:
+def _solver(name: str | Solver, task: Task, effort: Effort) -> Solver:
     if isinstance(name, Solver):
         return name
     if name == "auto":
-        name = "exact" if rows <= _EXACT_ROWS else "neighbors" if rows <= SEARCH_ROWS else "inducing"
+        rows = len(task.rows)
+        name = "inducing" if task.rest or rows > SEARCH_ROWS else "neighbors" if rows > _EXACT_ROWS else "exact"
     sized = {"neighbors": Neighbors(effort.neighbors), "inducing": Inducing(_INDUCING_RANK)}
     return sized.get(name) or SOLVERS[name]()
 

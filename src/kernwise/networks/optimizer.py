@@ -5,7 +5,8 @@ batches. It also spares a second of start-up, which ``torch.optim`` spends on im
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -32,6 +33,12 @@ class Adam:
         self._square.mul_(_SQUARE_MOMENTUM).addcmul_(gradient, gradient, value=1 - _SQUARE_MOMENTUM)
         return self._square.add(1e-24).rsqrt_().mul_(self._mean)
 
+    def state(self) -> list[Any]:
+        return [self._mean, self._square]
+
+    def restore(self, state: list[Any]) -> None:
+        self._mean, self._square = state
+
 
 class Soap(Adam):
     """Weight matrices of one shape, or convolution filters as matrices. Products are taken in ``dtype``."""
@@ -53,6 +60,14 @@ class Soap(Adam):
         if step in (1, 2, 5, 10) or step % (_REFRESH_EVERY * (1 + (step > 400))) == 0:
             self._refresh()
         return self._rotate(super().direction(self._rotate(gradient), step), back=True)
+
+    def state(self) -> list[Any]:
+        return [super().state(), self._covariances, {side: basis.float() for side, basis in self._bases.items()}]
+
+    def restore(self, state: list[Any]) -> None:
+        moments, self._covariances, bases = state
+        super().restore(moments)
+        self._bases = {side: basis.to(self._dtype) for side, basis in bases.items()}
 
     def _refresh(self) -> None:
         mean = self._rotate(self._mean, back=True)
@@ -81,10 +96,21 @@ class Optimizer:
     def __init__(self, batches: Sequence[Adam]) -> None:
         self._batches, self._steps = batches, 0
 
+    def state(self) -> tuple[int, list[Any]]:
+        return self._steps, [batch.state() for batch in self._batches]
+
+    def restore(self, state: tuple[int, list[Any]]) -> None:
+        self._steps, states = state
+        for batch, own in zip(self._batches, states, strict=True):
+            batch.restore(own)
+
     @torch.no_grad()
-    def step(self, share: float) -> bool:
-        """Use up the gradients, at a share of the peak rates. If they are not finite, return False instead."""
-        gradients = [batch.gradient() for batch in self._batches]
+    def step(self, share: float, total: Callable[..., Sequence[Tensor]] = lambda *own: own) -> bool:
+        """Use up the gradients, at a share of the peak rates. If they are not finite, return False instead.
+
+        ``total`` adds the other processes' gradients to this one's.
+        """
+        gradients = total(*(batch.gradient() for batch in self._batches))
         length = math.sqrt(sum(float(gradient @ gradient) for gradient in gradients))
         if not math.isfinite(length):
             return False

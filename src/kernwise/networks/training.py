@@ -1,16 +1,21 @@
 """The training loop: squared loss, a linear schedule, averaged weights, and stopping on held-out rows."""
 
 import copy
+import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from kernwise.errors import FitError
+from kernwise.networks.batches import Batch, Batches
 from kernwise.networks.optimizer import Adam, Optimizer, Soap
 from kernwise.networks.predictor import Predictor, run_in_blocks
+from kernwise.storage import Checkpoint
+from kernwise.team import Team
 
 _CHECKS = 25
 # Training stops after this share of the schedule has passed without a gain.
@@ -40,64 +45,110 @@ def fast_dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
-@torch.enable_grad()
+def seed_torch(seed: int, device: torch.device) -> None:
+    """Seed the global generators that weights and dropout draw from. The caller has forked them."""
+    torch.default_generator.manual_seed(seed)
+    if device.type == "cuda":
+        with torch.cuda.device(device):
+            torch.cuda.manual_seed(seed)
+
+
 def train(
     model: Predictor,
-    data: tuple[Tensor, Tensor, Tensor],
-    held: tuple[Tensor, Tensor, Tensor] | None,
+    batches: Batches,
+    held: Batch | None,
     schedule: Schedule,
+    checkpoint: Checkpoint,
     advance: Callable[[float], None],
 ) -> int:
-    """Train ``model`` in place on float32 (x, y, row weights), and return the step whose weights it keeps.
+    """Train ``model`` in place, and return the step whose weights it keeps.
 
-    It draws from torch's global generator, as dropout does, so the caller forks and seeds that. ``advance`` is
-    told each share of the work as it is done.
+    It goes in legs. Each starts from the leader's state and a seed of its own, so a run that resumes from the
+    ``checkpoint`` repeats an unbroken one. ``advance`` is told each share of the work as it is done.
     """
-    x, y, weights = data
-    dtype = fast_dtype(x.device)
-    optimizer = _optimizer(model, dtype)
-    average = copy.deepcopy(model).eval().requires_grad_(False)
-    pairs = list(zip(average.state_dict().values(), model.state_dict().values(), strict=True))
-    stop, interval = schedule.stop or schedule.steps, math.ceil(schedule.steps / _CHECKS)
-    best_errors, best_step, best_state = None, 0, average.state_dict()
-    model.train().zero_grad()
-    for step, rows in zip(range(1, stop + 1), _batches(len(x), schedule.batch), strict=False):
-        with torch.autocast(x.device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
-            _, mean, log_std = model(x[rows])
-        loss = _loss(y[rows] - mean, log_std, weights[rows], schedule.learn_noise)
-        loss.backward()
-        progress = step / schedule.steps
-        if not (loss.isfinite() and optimizer.step(min(progress / 0.05, (1 - progress) / 0.95 + 1 / schedule.steps))):
-            raise FitError(f"training diverged at step {step}: the network's output or gradient is NaN or infinite")
-        if step % 4 == 0 or step < 8:
-            share = min(1.0, 4 / min(_AVERAGE * schedule.steps, step / 4))
-            for kept, current in pairs:
+    team, seed = batches.team, int(torch.randint(2**31, ()))
+    run = _Run(model, schedule, team)
+    state = team.agree(checkpoint.begin() or run.state())
+    advance(state["step"] / schedule.steps)
+    stream, leg = batches.draw(schedule.batch, seed, state["step"]), math.ceil(schedule.steps / _CHECKS)
+    while "optimizer" in state:
+        run.restore(state)
+        seed_torch(seed + 1 + run.step * team.size + team.rank, team.device)
+        for batch in itertools.islice(stream, min(leg, run.stop - run.step)):
+            run.learn(batch)
+        run.check(held)
+        checkpoint.keep(state := team.agree(run.state()))
+        advance(leg / schedule.steps)
+    seed_torch(seed, team.device)
+    model.eval().load_state_dict(state["best_weights"])
+    return state["best_step"]
+
+
+class _Run:
+    """A model in training, the running average of its weights, and the best such average so far."""
+
+    def __init__(self, model: Predictor, schedule: Schedule, team: Team) -> None:
+        self.model, self.schedule, self.team = model.train(), schedule, team
+        model.zero_grad()
+        self.dtype = fast_dtype(team.device)
+        self.optimizer = _optimizer(model, self.dtype)
+        self.average = copy.deepcopy(model).eval().requires_grad_(False)
+        self.pairs = list(zip(self.average.state_dict().values(), model.state_dict().values(), strict=True))
+        self.step, self.stop = 0, schedule.stop or schedule.steps
+        self.best_step, self.best_weights = 0, self.average.state_dict()
+        self.best_errors: Tensor | None = None
+
+    @torch.enable_grad()
+    def learn(self, batch: Batch) -> None:
+        """One step on the log of the mean squared error, whose gradient keeps its size as the fit improves.
+
+        The noise head learns by its NLL, and does not weight that loss, which would let the network give up on
+        hard rows.
+        """
+        x, y, weights = batch
+        self.step += 1
+        with torch.autocast(x.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16):
+            _, mean, log_std = self.model(x)
+        squares = (y - mean).square()
+        error, noise_loss = weights @ squares, (log_std + 0.5 * squares.detach() * torch.exp(-2 * log_std)).sum()
+        all_errors, rows = self.team.total(error.detach(), error.new_tensor(len(y)))
+        (0.5 * error / (all_errors + 1e-8 * rows) + 0.1 * self.schedule.learn_noise * noise_loss / rows).backward()
+        steps = self.schedule.steps
+        rate = min(self.step / steps / 0.05, (1 - self.step / steps) / 0.95 + 1 / steps)
+        if not (all_errors.isfinite() and self.optimizer.step(rate, self.team.total)):
+            raise FitError(f"training diverged at step {self.step}: the output or its gradient is NaN or infinite")
+        if self.step % 4 == 0 or self.step < 8:
+            share = min(1.0, 4 / min(_AVERAGE * steps, self.step / 4))
+            for kept, current in self.pairs:
                 kept.lerp_(current, share) if kept.is_floating_point() else kept.copy_(current)
-        if step % interval and step < stop:
-            continue
-        advance(interval / schedule.steps)
-        errors = (
-            None if held is None else held[2] * (run_in_blocks(lambda part: average(part)[1], held[0]) - held[1]) ** 2
-        )
-        if errors is None or best_errors is None or not _clearly_worse(errors, best_errors):
-            best_step, best_state = step, copy.deepcopy(average.state_dict())
-            if best_errors is None or errors is None or errors.mean() < best_errors.mean():
-                best_errors = errors
-        elif step - best_step >= PATIENCE * schedule.steps:
-            break
-    model.load_state_dict(best_state)
-    model.eval()
-    return best_step
 
+    def check(self, held: Batch | None) -> None:
+        """Keep the averaged weights unless they are clearly worse on the held-out rows, and stop if that lasts."""
+        if held is not None:
+            x, y, weights = held
+            errors = weights * (run_in_blocks(lambda part: self.average(part)[1], x) - y).square()
+            if self.best_errors is None or errors.mean() < self.best_errors.mean():
+                self.best_errors = errors
+            elif _clearly_worse(errors, self.best_errors):
+                if self.step - self.best_step >= PATIENCE * self.schedule.steps:
+                    self.stop = self.step
+                return
+        self.best_step, self.best_weights = self.step, copy.deepcopy(self.average.state_dict())
 
-def _loss(residual: Tensor, log_std: Tensor, weights: Tensor, learn_noise: bool) -> Tensor:
-    """The log of the mean squared error, whose gradient keeps its size as the fit improves, plus the noise head's NLL.
+    def state(self) -> dict[str, Any]:
+        """All that the next step depends on, or after the last one, only the result."""
+        state = {"step": self.step, "best_step": self.best_step, "best_weights": self.best_weights}
+        if self.step == self.stop:
+            return state
+        return state | {"best_errors": self.best_errors, "weights": self.pairs, "optimizer": self.optimizer.state()}
 
-    The noise head does not weight the mean's loss: that would let the network give up on hard rows.
-    """
-    squares = residual.square()
-    noise_loss = (log_std + 0.5 * squares.detach() * torch.exp(-2 * log_std)).mean()
-    return 0.5 * ((weights * squares).mean() + 1e-8).log() + 0.1 * learn_noise * noise_loss
+    def restore(self, state: dict[str, Any]) -> None:
+        self.step, self.stop = state["step"], self.schedule.stop or self.schedule.steps
+        self.best_step, self.best_weights = state["best_step"], state["best_weights"]
+        self.best_errors = state["best_errors"]
+        self.optimizer.restore(state["optimizer"])
+        for own, given in zip(itertools.chain(*self.pairs), itertools.chain(*state["weights"]), strict=True):
+            own.copy_(given)
 
 
 def _clearly_worse(errors: Tensor, best: Tensor) -> bool:
@@ -108,12 +159,6 @@ def _clearly_worse(errors: Tensor, best: Tensor) -> bool:
     gaps = errors - best
     is_beyond_chance = gaps.mean() > 1.1 * gaps.std(correction=0) / math.sqrt(len(gaps))
     return bool(is_beyond_chance and errors.sqrt().mean() > best.sqrt().mean())
-
-
-def _batches(n: int, size: int) -> Iterator[Tensor]:
-    size = min(size, n)
-    while True:
-        yield from torch.randperm(n)[: n - n % size].split(size)
 
 
 def _optimizer(model: Predictor, dtype: torch.dtype) -> Optimizer:

@@ -8,6 +8,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 
+def check_writable(path: str | os.PathLike[str]) -> None:
+    if Path(path).is_dir():
+        raise IsADirectoryError(f"cannot write {path}: it is a folder")
+    if not Path(path).resolve().parent.is_dir():
+        raise FileNotFoundError(f"cannot write {path}: its folder does not exist")
+
+
 @contextmanager
 def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a scratch path, with the same suffix, that replaces ``path`` only if the block succeeds."""
@@ -15,11 +22,8 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
         # A pipe or a device has no content to protect, and must not be replaced by a file.
         yield Path(path)
         return
+    check_writable(path)
     target = Path(path).resolve()
-    if target.is_dir():
-        raise IsADirectoryError(f"cannot write {path}: it is a folder")
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"cannot write {path}: its folder does not exist")
     scratch = target.with_name(f".kernwise-{secrets.token_hex(6)}{target.suffix}")
     try:
         scratch.touch()

@@ -1,47 +1,61 @@
 """Whether the rows of a table form a time series."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from kernwise.tables.arrays import table_or_array
-from kernwise.tables.column import Missing
+from kernwise.tables.column import Column, Missing
 from kernwise.tables.kinds import CALENDAR_WORDS, TIME_WORDS, kind_of, written_kind
 from kernwise.tables.names import words
-from kernwise.tables.table import Names, Table
+from kernwise.tables.table import Table
 from kernwise.tables.targets import as_numbers
 
 _MIN_STEPS = 20
 
 
-def _time_keys(table: Table) -> Iterator[list[np.ndarray]]:
+# A column's name, and the method that reads the time from it.
+Key = tuple[str, Callable[[Column], np.ndarray]]
+
+
+def _read(table: Table, keys: list[Key]) -> np.ndarray:
+    return np.column_stack([read(table[name]) for name, read in keys]).T
+
+
+def _time_keys(table: Table) -> Iterator[list[Key]]:
     """Yield each way to tell the time from the table, as sort keys from the coarsest to the finest."""
-    dates, clocks, counters, calendar = [], [], [], {}
+    found: dict[Callable[[Column], np.ndarray], list[Key]] = {Column.clock: [], Column.moments: [], Column.numbers: []}
     for column in table.columns:
         name, kind = words(column.name), written_kind(column)
-        try:
+        read: Callable[[Column], np.ndarray]
+        # The encoding reports a column that cannot be read, if the model uses it.
+        with suppress(ValueError):
             if kind == "time":
-                clocks.append(column.clock())
+                read = Column.clock
             elif kind == "date" or ("date" in name and kind_of(column) == "date"):
-                dates.append(column.moments())
+                read = Column.moments
             elif kind == "number" and TIME_WORDS.intersection(name):
-                counters.append(column.numbers())
-                calendar[" ".join(name)] = counters[-1]
-        except ValueError:
-            # The encoding reports a column that cannot be read, if the model uses it.
-            continue
-    parts = [calendar[word] for word in CALENDAR_WORDS if word in calendar]
+                read = Column.numbers
+            else:
+                continue
+            read(column)
+            found[read].append((column.name, read))
+    clocks, dates, counters = found.values()
+    calendar = {" ".join(words(key[0])): key for key in counters}
     finer = clocks[:1] or [calendar[word] for word in ("hour", "minute", "second") if word in calendar]
-    for moments in dates:
-        yield [*moments.T, *finer]
+    for date in dates:
+        yield [date, *finer]
     if "year" in calendar:
-        yield parts
+        yield [calendar[word] for word in CALENDAR_WORDS if word in calendar]
     # A number named "time" may be a duration, so it counts only if the rows run in its order.
-    for values in counters + clocks:
+    for key in counters + clocks:
+        values = _read(table, [key])
         steps = np.diff(values[~np.isnan(values)])
         if (steps >= 0).all() or (steps <= 0).all():
-            yield [values]
+            yield [key]
 
 
 def _persists(y: np.ndarray) -> bool:
@@ -50,40 +64,52 @@ def _persists(y: np.ndarray) -> bool:
     return bool(abs(y[1:] @ y[:-1]) > 3 / np.sqrt(len(y)) * (y @ y))
 
 
-def time_order(
-    X: Any,
-    y: Any = None,
-    *,
-    features: Names = None,
-    drop: Names = None,
-    categorical: Names = None,
-    missing: Missing = None,
-    dates: str | None = None,
-) -> np.ndarray | None:
-    """Return the row indices from earliest to latest if the rows form a time series, and otherwise None.
+@dataclass(frozen=True)
+class Timeline:
+    """A table's row indices from earliest to latest, and their ``times`` (keys, n) as read by the ``keys``."""
 
-    They do if a column tells the time, there is one row for each time (or the same number for most, as in a panel),
-    and y, if given, is correlated from one time to the next. Columns count whether or not the model uses them, so
-    ``features``, ``drop`` and ``categorical`` change nothing; they are taken to match :meth:`Encoding.learn`.
-    """
-    table = table_or_array(X)
-    if not isinstance(table, Table):
+    order: np.ndarray
+    times: np.ndarray
+    keys: list[Key]
+    reading: tuple[Missing, str | None]
+
+    @classmethod
+    def find(
+        cls, X: Any, y: Any = None, *, share: float = 1.0, missing: Missing = None, dates: str | None = None
+    ) -> "Timeline | None":
+        """Return the timeline if the rows, which are a random ``share`` of the data, form a time series.
+
+        They do if a column tells the time, there is one row for each time (or the same number for most, as in a
+        panel), and y, if given, is correlated from one time to the next. Columns count even if no model uses them.
+        """
+        table = table_or_array(X)
+        if not isinstance(table, Table):
+            return None
+        table = table.spelled(missing, dates)
+        for keys in _time_keys(table):
+            times = _read(table, keys)
+            timed = ~np.isnan(times).any(axis=0)
+            if timed.mean() < 0.9:
+                continue
+            # Rows with no time come first, so that they are never the ones held out.
+            order = np.lexsort([*times[::-1], timed])
+            rows = order[np.count_nonzero(~timed) :]
+            starts = np.flatnonzero(np.append(True, np.diff(times[:, rows]).any(axis=0)))
+            sizes = np.diff(starts, append=len(rows))
+            usual = np.median(sizes)
+            # In a sample, the number of rows for each time also varies by chance.
+            spread = 0.1 * usual + 2 * np.sqrt((1 - share) * usual)
+            if len(starts) < _MIN_STEPS or np.mean(np.abs(sizes - usual) <= spread) < 0.8:
+                continue
+            if y is None or any(map(_persists, _means(as_numbers(y).reshape(len(table), -1)[rows], starts).T)):
+                return cls(order, times, keys, (missing, dates))
         return None
-    for keys in _time_keys(table.spelled(missing, dates)):
-        timed = ~np.isnan(keys).any(axis=0)
-        if timed.mean() < 0.9:
-            continue
-        # Rows with no time come first, so that they are never the ones held out.
-        order = np.lexsort([*keys[::-1], timed])
-        rows = order[np.count_nonzero(~timed) :]
-        starts = np.flatnonzero(np.append(True, np.diff(np.array(keys)[:, rows]).any(axis=0)))
-        sizes = np.diff(starts, append=len(rows))
-        usual = np.median(sizes)
-        if len(starts) < _MIN_STEPS or np.mean(np.abs(sizes - usual) <= 0.1 * usual) < 0.8:
-            continue
-        if y is None:
-            return order
-        means = np.add.reduceat(as_numbers(y).reshape(len(table), -1)[rows], starts) / sizes[:, None]
-        if any(_persists(series) for series in means.T):
-            return order
-    return None
+
+    def is_from(self, row: int, other: Any) -> np.ndarray:
+        """Return the mask of the rows in another part of the data that are no earlier than ``row``."""
+        gaps = _read(other.spelled(*self.reading), self.keys) - self.times[:, [row]]
+        return gaps[(gaps != 0).argmax(axis=0), np.arange(len(other))] >= 0
+
+
+def _means(y: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    return np.add.reduceat(y, starts) / np.diff(starts, append=len(y))[:, None]

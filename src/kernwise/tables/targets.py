@@ -1,5 +1,6 @@
 """Targets and groups, in whatever container they come."""
 
+from hashlib import blake2b
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from narwhals.dependencies import is_into_dataframe
 from kernwise.tables.arrays import from_torch
 from kernwise.tables.files import as_table
 from kernwise.tables.frames import frame_as_table
+from kernwise.tables.kinds import kind_of, written_kind
 from kernwise.tables.table import Table
 
 
@@ -33,12 +35,20 @@ def column_names(y: Any) -> list[str] | None:
     return table.names
 
 
-def as_labels(groups: Any) -> np.ndarray:
-    """Return (n,) integer codes, in order of first appearance, that are equal where the rows are."""
-    columns = [column.as_text for column in as_table(from_torch(groups)).columns]
-    keys = []
-    for column in columns:
+def as_keys(groups: Any) -> np.ndarray:
+    """Return (n,) integers that are equal where the rows are, in any chunk and any process."""
+    table = as_table(from_torch(groups))
+    keys = np.zeros(len(table), np.uint64)
+    for position, column in enumerate(table.columns):
         labels, codes = column.labels()
-        keys.append(np.unique(np.array(labels, object), return_inverse=True)[1][codes])
-    _, first, codes = np.unique(np.column_stack(keys), axis=0, return_index=True, return_inverse=True)
-    return np.argsort(np.argsort(first))[codes]
+        digests = b"".join(blake2b(f"{position} {label}".encode(), digest_size=8).digest() for label in labels)
+        keys ^= np.frombuffer(digests, np.uint64)[codes]
+    return keys
+
+
+def rows_with_targets(y: Table) -> np.ndarray:
+    """Return the mask of rows that have a number in every column of ``y``."""
+    for column in y.columns:
+        if written_kind(column) in ("words", "date", "time"):
+            raise ValueError(f"the target {column.name!r} must hold numbers, and its kind is {kind_of(column)!r}")
+    return np.asarray(~np.isnan([column.numbers() for column in y.columns]).any(axis=0))
