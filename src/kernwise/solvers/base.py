@@ -19,10 +19,14 @@ def sample_prior(kernel: Kernel, x: Tensor, count: int, generator: torch.Generat
 
 
 class Posterior:
-    """A zero-mean GP conditioned on data. Predicting changes nothing in it. Rows are float64 (n, d) tensors."""
+    """A zero-mean GP conditioned on ``n_rows`` rows. Predicting changes nothing in it.
+
+    Rows are float64 (n, d) tensors, and the mean and the covariance have first derivatives in them.
+    """
 
     kernel: Kernel
     name: str
+    n_rows: int
     # The widest array that predicting one row makes, and the fewest rows that make a block efficient.
     width: int
     least_rows = 256
@@ -34,7 +38,7 @@ class Posterior:
         raise NotImplementedError
 
     def covariance(self, x: Tensor) -> Tensor:
-        """The function's (n, n) covariance."""
+        """The function's (..., n, n) covariance within each batch of (..., n, d) rows."""
         raise NotImplementedError
 
     def functions(self, count: int, generator: torch.Generator) -> Callable[[Tensor], Tensor]:

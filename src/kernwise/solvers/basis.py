@@ -155,7 +155,7 @@ class BasisPosterior(Posterior):
     """The posterior of the basis weights. It keeps sums, not the training rows."""
 
     def __init__(self, basis: Basis, sums: Sums) -> None:
-        self.basis, self.sums = basis, sums
+        self.basis, self.sums, self.n_rows = basis, sums, sums.count
         self.kernel, self.width, self.name = basis.kernel, basis.rank, basis.name
         self._factor, self._weights, self._log_likelihood = sums.solved()
 
@@ -166,9 +166,9 @@ class BasisPosterior(Posterior):
         return phi @ self._weights, half_solve(self._factor, phi.T).square().sum(0) + self.basis.missed(x, phi)
 
     def covariance(self, x: Tensor) -> Tensor:
-        phi = self.basis.features(x)
-        root = half_solve(self._factor, phi.T)
-        return root.T @ root + (self.kernel(x) - phi @ phi.T if self.basis.is_projection else 0)
+        phi = self.basis.features(x.flatten(0, -2))
+        phi, root = (part.unflatten(0, x.shape[:-1]) for part in (phi, half_solve(self._factor, phi.T).T))
+        return root @ root.mT + (self.kernel(x) - phi @ phi.mT if self.basis.is_projection else 0)
 
     def functions(self, count: int, generator: torch.Generator) -> Callable[[Tensor], Tensor]:
         draws = normal([self.basis.rank, count], generator, self._weights)

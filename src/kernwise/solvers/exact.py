@@ -86,7 +86,7 @@ class ExactPosterior(Posterior):
 
     def __init__(self, kernel: Kernel, x: Tensor, y: Tensor, noise: Tensor) -> None:
         self.kernel, self.x, self.y, self.noise = kernel, x.detach().clone(), y.detach(), noise.detach()
-        self.width = len(x)
+        self.width = self.n_rows = len(x)
         with torch.no_grad():
             self._factor = _factorise(kernel, self.x, self.noise)
             self._alpha = solve(self._factor, self.y[:, None])[:, 0]
@@ -101,8 +101,8 @@ class ExactPosterior(Posterior):
         return cross @ self._alpha, self.kernel.diagonal(x) - half_solve(self._factor, cross.T).square().sum(0)
 
     def covariance(self, x: Tensor) -> Tensor:
-        explained = half_solve(self._factor, self._cross(x).T)
-        return self.kernel(x) - explained.T @ explained
+        explained = half_solve(self._factor, self._cross(x.flatten(0, -2)).T).T.unflatten(0, x.shape[:-1])
+        return self.kernel(x) - explained @ explained.mT
 
     def functions(self, count: int, generator: torch.Generator) -> Callable[[Tensor], Tensor]:
         # Matheron's rule: a prior draw, plus the posterior mean of what it fails to explain.

@@ -65,16 +65,20 @@ class Lattice:
         row = torch.cat([kernel(like[:1] + lags[rows], like[:1]) for rows in blocks(len(lags), 4)])
         return fft.rfftn(row.numpy(force=True).reshape(self.sizes)).real.clip(min=0)
 
-    def weights(self, x: Tensor) -> sparse.csr_array:
-        """W, with 4ᵈ cubic weights a row. A row off the grid, where the kernel has died out, gets zeros."""
-        x = x.cpu()
-        index, weights = torch.zeros(len(x), 1, dtype=torch.int32), x.new_ones(len(x), 1)
+    def stencil(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """Each row's 4ᵈ nodes and cubic weights. A row off the grid, where the kernel has died out, gets zeros."""
+        index, weights = x.new_zeros(len(x), 1, dtype=torch.int32), x.new_ones(len(x), 1)
         for values, low, step, size in zip(x.unbind(1), self.low, self.steps, self.sizes, strict=True):
             position = (values - low) / step
             inside = position.clamp(1, size - 2)
             nodes, along = cubic_weights(inside, torch.arange(size).to(x))
             index = (index[:, :, None] * size + nodes.int()[:, None]).flatten(1)
             weights = (weights[:, :, None] * (along * (inside == position)[:, None])[:, None]).flatten(1)
+        return index, weights
+
+    def weights(self, x: Tensor) -> sparse.csr_array:
+        """W: the stencil as a matrix."""
+        index, weights = self.stencil(x.cpu())
         starts = np.arange(0, index.numel() + 1, index.shape[1], dtype=np.int32 if index.numel() < 2**31 else np.int64)
         arrays = weights.numpy().ravel(), index.numpy().ravel(), starts
         return sparse.csr_array(arrays, shape=(len(x), math.prod(self.sizes)))

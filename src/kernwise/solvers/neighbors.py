@@ -134,7 +134,7 @@ class NeighborsPosterior(Posterior):
     dense_sample_limit = 128
 
     def __init__(self, kernel: Kernel, x: Tensor, y: Tensor, noise: Tensor, count: int) -> None:
-        self.kernel, self.count = kernel, count
+        self.kernel, self.count, self.n_rows = kernel, count, len(x)
         self.x, self.y, self.noise = x.detach().clone(), y.detach(), noise.detach()
         self.width = count * max(count, x.shape[1] // 4)
         self._x, self._y, self._noise = merge_repeats(self.x, self.y, self.noise)
@@ -148,35 +148,40 @@ class NeighborsPosterior(Posterior):
         return local_moments(self.kernel, x, self._x[near], self._y[near], self._noise[near])
 
     def _weights(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The training rows that ``x`` uses, and B as (m, k) positions among them and (m, k) weights."""
-        near, weights = self._nearest(x), []
-        for rows in self._blocks(x):
-            matrix, cross, _ = _joint(self.kernel, x[rows], self._x[near[rows]], self._noise[near[rows]])
-            weights.append(solve(cholesky(matrix), cross[:, :, None])[:, :, 0])
-        used, positions = near.unique(return_inverse=True)
-        return used, positions, torch.cat(weights)
+        """For batches (b, m, d): the training rows (b, u) that each uses, and its B as (b, m, k) positions among
+        them and (b, m, k) weights."""
+        flat = x.flatten(0, 1)
+        near, weights = self._nearest(flat), []
+        for rows in self._blocks(flat):
+            matrix, cross, _ = _joint(self.kernel, flat[rows], self._x[near[rows]], self._noise[near[rows]])
+            weights.append(solve(cholesky(matrix.detach()), cross[:, :, None])[:, :, 0])
+        used, positions = _unique_each(near.reshape(len(x), -1))
+        return used, positions.view(*x.shape[:2], -1), torch.cat(weights).view(*x.shape[:2], -1)
 
     def covariance(self, x: Tensor) -> Tensor:
         # Local covariances do not fit together into a valid matrix. The covariance of the error f* − By does:
         # K** − BK_X* − K_*X Bᵀ + BCBᵀ, and it has the local variances on its diagonal.
+        shape, x = x.shape[:-1], x.reshape(-1, *x.shape[-2:])
         used, positions, weights = self._weights(x)
-        points, noise = torch.cat([self._x[used], x]), torch.cat([self._noise[used], x.new_zeros(len(x))])
-        positions = torch.cat([positions, len(used) + torch.arange(len(x), device=x.device)[:, None]], 1)
-        weights = torch.cat([-weights, x.new_ones(len(x), 1)], 1)
-        half = x.new_empty(len(points), len(x))
-        for rows in blocks(len(points), len(points), least=32):
-            tile = self.kernel(points, points[rows])
-            tile[rows].diagonal().add_(noise[rows])
-            half[rows] = _combine(tile, positions, weights).T
-        return _combine(half, positions, weights)
+        points, noise = torch.cat([self._x[used], x], 1), torch.cat([self._noise[used], x.new_zeros(x.shape[:2])], 1)
+        index = torch.arange(points.shape[1], device=x.device)
+        positions = torch.cat([positions, index[used.shape[1] :, None].expand(len(x), -1, 1)], 2)
+        weights = torch.cat([-weights, x.new_ones(*x.shape[:2], 1)], 2)
+        half = x.new_empty(len(x), len(index), x.shape[1])
+        for rows in blocks(len(index), noise.numel(), least=32):
+            tile = self.kernel(points, points[:, rows]).clone()
+            tile[:, rows].diagonal(0, 1, 2).add_(noise[:, rows])
+            half[:, rows] = _combine(tile, positions, weights).mT
+        return _combine(half, positions, weights).view(*shape, -1)
 
     def functions(self, count: int, generator: torch.Generator) -> Callable[[Tensor], Tensor]:
         prior = prior_functions(self.kernel, count, generator)
         errors = self._noise.sqrt()[:, None] * normal([len(self._x), count], generator, self.x)
 
         def values(x: Tensor) -> Tensor:
-            used, positions, weights = self._weights(x)
-            return prior(x) + _combine(self._y[used, None] - prior(self._x[used]) - errors[used], positions, weights)
+            (used,), positions, weights = self._weights(x[None])
+            unexplained = self._y[used, None] - prior(self._x[used]) - errors[used]
+            return prior(x) + _combine(unexplained[None], positions, weights)[0]
 
         return values
 
@@ -189,6 +194,17 @@ class NeighborsPosterior(Posterior):
         return float(Neighbors(self.count).log_likelihood(self.kernel, self.x, self.y, self.noise))
 
 
+def _unique_each(values: Tensor) -> tuple[Tensor, Tensor]:
+    """Each row's distinct values, padded with zeros to one length, and the position of each value among them."""
+    ordered, order = values.sort()
+    ranks = (ordered.diff(prepend=ordered[:, :1]) > 0).cumsum(1)
+    distinct = values.new_zeros(len(values), int(ranks.max()) + 1).scatter_(1, ranks, ordered)
+    return distinct, torch.empty_like(ranks).scatter_(1, order, ranks)
+
+
 def _combine(values: Tensor, positions: Tensor, weights: Tensor) -> Tensor:
-    """Σₖ weights[i, k] · values[positions[i, k]]: a sparse matrix times a dense one."""
-    return torch.nn.functional.embedding_bag(positions, values.contiguous(), per_sample_weights=weights, mode="sum")
+    """Σₖ weights[b, i, k] · values[b, positions[b, i, k]]: in each batch, a sparse matrix times a dense one."""
+    starts = values.shape[1] * torch.arange(len(values), device=values.device)[:, None, None]
+    index, table, shares = (part.flatten(0, 1).contiguous() for part in (starts + positions, values, weights))
+    sums = torch.nn.functional.embedding_bag(index, table, per_sample_weights=shares, mode="sum")
+    return sums.unflatten(0, positions.shape[:2])

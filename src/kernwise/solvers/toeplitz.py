@@ -71,13 +71,15 @@ class ToeplitzPosterior(Posterior):
         noise: Tensor,
         size: int | None,
         lattice: Lattice | None = None,
-        values: np.ndarray | None = None,
+        values: Tensor | None = None,
     ) -> None:
-        self.kernel, self.size, self.width = kernel, size, 4 ** x.shape[1]
+        self.kernel, self.size, self.width, self.n_rows = kernel, size, 4 ** x.shape[1], len(x)
         self.x, self.y, self.noise = x.detach().clone(), y.detach(), noise.detach()
         with torch.no_grad():
             self.lattice = lattice or Lattice.around(kernel, self.x, self.noise, size)
-            self.values = grid_mean(self.lattice, kernel, self.x, self.y, self.noise) if values is None else values
+            if values is None:
+                values = torch.as_tensor(grid_mean(self.lattice, kernel, self.x, self.y, self.noise), device=x.device)
+        self.values = values
 
     @cached_property
     def _local(self) -> NeighborsPosterior:
@@ -95,8 +97,8 @@ class ToeplitzPosterior(Posterior):
         return best[1]
 
     def moments(self, x: Tensor, with_variance: bool) -> tuple[Tensor, Tensor | None]:
-        mean = torch.as_tensor(self.lattice.weights(x) @ self.values, device=x.device)
-        return mean, self._local.predict(x)[1] if with_variance else None
+        nodes, weights = self.lattice.stencil(x)
+        return (self.values[nodes] * weights).sum(1), self._local.predict(x)[1] if with_variance else None
 
     def covariance(self, x: Tensor) -> Tensor:
         return self._local.covariance(x)
