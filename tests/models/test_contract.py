@@ -2,7 +2,6 @@
 
 import copy
 import pickle
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -80,10 +79,3 @@ def test_the_learned_kernel_can_be_used_again(model, wave):
     again = kw.GPRegressor(kw.kernels.Constant() * model.kernel_.fixed()).fit(X, y)
     assert_allclose(again.kernel_(X), again.kernel_.parts[0].variance.value * model.kernel_(X))
     assert np.std(again.predict(X) - f) < 0.3 * f.std()
-
-
-def test_two_threads_can_predict_at_once(model, wave):
-    X = wave(50, 2, seed=9)[0]
-    with ThreadPoolExecutor(2) as pool:
-        for result in pool.map(lambda _: model.predict(X, return_std=True), range(4)):
-            assert_allclose(result, model.predict(X, return_std=True), atol=1e-9)

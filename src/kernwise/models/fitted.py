@@ -36,7 +36,9 @@ class Fitted:
     choice: str
 
     def embed(self, x: Tensor) -> Tensor:
-        return x.double() if self.embedding is None else run_in_blocks(self.embedding, x)
+        if self.embedding is None:
+            return x.double()
+        return self.embedding(x) if x.requires_grad else run_in_blocks(self.embedding, x)
 
     def features(self, x: Tensor) -> Tensor:
         return x.double() if self.embedding is None else run_in_blocks(self.embedding.features, x)
@@ -54,9 +56,14 @@ class Fitted:
         mean, variance, noise = self._in_blocks(x, stacked).unbind(1)
         return mean, self.calibration.scale * variance, self.calibration.variances(noise)
 
-    def covariance(self, x: Tensor) -> Tensor:
-        covariance = self.posterior.covariance(self.embed(x))
-        return 0.5 * self.calibration.scale * (covariance + covariance.T)
+    def joint(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """For batches (..., q, d): the means, the function's (..., q, q) covariance, and the noise variances."""
+        flat = self.embed(x.flatten(0, -2))
+        z = flat.unflatten(0, x.shape[:-1])
+        mean = self.prior.mean(z) + self.posterior.mean(flat).view(x.shape[:-1])
+        covariance = self.posterior.covariance(z)
+        noise = self.calibration.variances(self.prior.noise_variance(z))
+        return mean, 0.5 * self.calibration.scale * (covariance + covariance.mT), noise
 
     def sample(self, x: Tensor, count: int, generator: torch.Generator) -> Tensor:
         z = self.embed(x)

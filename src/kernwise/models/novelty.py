@@ -73,7 +73,8 @@ class Novelty(nn.Module):
         """The coordinates along the main directions, then the distance from their span."""
         z = self.scaler(x).flatten(1).clamp(-1e9, 1e9)
         along = z @ self.directions
-        rest = (z.square().sum(1, keepdim=True) - along.square().sum(1, keepdim=True)).clamp(min=0)
+        # Kept above 0, where the root has no gradient.
+        rest = (z.square().sum(1, keepdim=True) - along.square().sum(1, keepdim=True)).clamp(min=1e-30)
         return torch.cat([along, rest.sqrt() * (z.shape[1] > along.shape[1])], 1) / self.spreads
 
     def _nearest(self, points: Tensor) -> Tensor:

@@ -55,24 +55,26 @@ class Output:
     log_jacobian: float
 
     def marginals(self, query: Query) -> Marginals:
-        center, function, noise = (part.numpy(force=True) for part in self.model.moments(query.x))
-        known: float | np.ndarray = self.target.known
-        if query.noise_std is not None:
-            known = self.target.encode(self.target.decode(center), query.noise_std)[1]
-        noise = noise + self.model.calibration.scale * known
-        return Marginals(self.target, center, function + self._hidden(query), noise)
+        center, function, noise = self.model.moments(query.x)
+        parts = center, *self._variances(query, center, function, noise)
+        return Marginals(self.target, *(part.numpy(force=True) for part in parts))
 
     def mean(self, query: Query) -> np.ndarray:
         if self.target.is_log:
             return self.marginals(query).mean
         return self.target.decode(self.model.mean(query.x).numpy(force=True))
 
-    def covariance(self, query: Query, noise: bool) -> tuple[np.ndarray, np.ndarray]:
-        """The means (n,) and the covariance (n, n)."""
-        marginals = self.marginals(query)
-        matrix, mean = self.model.covariance(query.x).numpy(force=True), marginals.mean
-        np.fill_diagonal(matrix, marginals.function + noise * marginals.noise)
-        return mean, self.target.covariance(np.outer(mean, mean) if self.target.is_log else mean, matrix)
+    def joint(self, query: Query, with_noise: bool) -> tuple[Tensor, Tensor]:
+        """The means (..., q) and the covariance (..., q, q) of rows (..., q, d), differentiable in them."""
+        center, matrix, noise = self.model.joint(query.x)
+        function, noise = self._variances(query, center, matrix.diagonal(0, -2, -1).clone().clamp(min=0), noise)
+        matrix.diagonal(0, -2, -1).copy_(function + with_noise * noise)
+        mean = self.target.mean(center, function + noise)
+        products = mean[..., :, None] * mean[..., None, :] if self.target.is_log else mean
+        return mean, self.target.covariance(products, matrix)
+
+    def covariance(self, query: Query, noise: bool) -> tuple[np.ndarray, ...]:
+        return tuple(part.numpy(force=True) for part in self.joint(query, noise))
 
     def sample(self, query: Query, count: int, noise: bool, generator: torch.Generator) -> np.ndarray:
         draws = self.model.sample(query.x, count, generator)
@@ -84,6 +86,14 @@ class Output:
     def functions(self, count: int, generator: torch.Generator) -> Callable[[Query], np.ndarray]:
         draw = self.model.functions(count, generator)
         return lambda query: self._expected(query, draw(query.x).numpy(force=True))
+
+    def _variances(self, query: Query, center: Tensor, function: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+        """The model's function and noise variances, with what unknown values hide and with the known noise."""
+        known: float | np.ndarray = self.target.known
+        if query.noise_std is not None:
+            known = self.target.encode(self.target.decode(center.numpy(force=True)), query.noise_std)[1]
+        noise = noise + self.model.calibration.scale * noise.new_tensor(known)
+        return function + function.new_tensor(self._hidden(query)), noise
 
     def _expected(self, query: Query, values: np.ndarray) -> np.ndarray:
         """E[y | f] for draws (n, count) of f."""

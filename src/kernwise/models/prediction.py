@@ -1,6 +1,6 @@
 """The prediction methods that every regressor shares."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
@@ -15,6 +15,8 @@ from kernwise.models.checks import check_noise, check_targets
 from kernwise.models.novelty import Novelty
 from kernwise.models.output import Output, Query
 from kernwise.models.results import Summary
+from kernwise.models.suggestion import distinct_candidates, goals, thompson
+from kernwise.models.view import TorchView
 from kernwise.networks import run_in_blocks
 from kernwise.tables import Encoding
 from kernwise.tables.arrays import table_or_array
@@ -39,6 +41,7 @@ class Predictions:
     """With several targets, each result gains a last axis with one entry for each. Predicting changes nothing."""
 
     encoding_: Encoding
+    target_names_: list[str] | None
     _outputs: list[Output]
     _novelty: Novelty
     _is_flat: bool
@@ -97,6 +100,31 @@ class Predictions:
             return self._stack((draw(query) for draw in draws), 1)
 
         return values
+
+    @torch.no_grad()
+    def suggest(
+        self, candidates: Any, n: int = 10, maximize: bool | Mapping[Any, bool] = True, random_state: Any = 0
+    ) -> np.ndarray:
+        """The positions (n,) of the candidates most worth trying next, by Thompson sampling.
+
+        Each is the best of the remaining rows under one function drawn from the posterior. Rows with the same inputs
+        count once. With several targets, each suggestion strikes its own balance among them, and ``maximize`` may
+        map the names or positions of those that matter to ``True`` or ``False``.
+        """
+        if isinstance(n, bool) or not isinstance(n, Integral) or n < 1:
+            raise ValueError(f"n must be a whole number from 1 up, not {n!r}")
+        check_is_fitted(self)
+        signed = goals(maximize, self._outputs, self.target_names_)
+        query = self._query(candidates)
+        rows = distinct_candidates(query, self.encoding_, candidates)
+        if n > len(rows):
+            raise ValueError(f"{n:,} suggestions were asked for, but only {len(rows):,} of the candidates are distinct")
+        return thompson(signed, query, rows, int(n), seed_from(random_state))
+
+    def torch_view(self) -> TorchView:
+        """The posterior as it is now, as a differentiable function of tensors: see :class:`TorchView`."""
+        check_is_fitted(self)
+        return TorchView(self._outputs, self.encoding_, self._novelty.landmarks.device, self._is_flat)
 
     @torch.no_grad()
     def column_importances(self, X: Any, y: Any) -> Any:

@@ -1,13 +1,22 @@
 """From a target's own units to the centred values that a GP models, and back."""
 
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from kernwise.storage import storable
 
 # In logs, a variance beyond this many times the target's would make the mean follow the tail and not the data.
 _MAX_LOG_VARIANCE = 4.0
+
+Values = TypeVar("Values", np.ndarray, Tensor)
+
+
+def _library(values: Values) -> Any:
+    return torch if isinstance(values, Tensor) else np
 
 
 @storable
@@ -41,19 +50,19 @@ class Target:
             raise ValueError(f"target_transform='log' needs positive targets, and y holds {y.min():g}")
         return np.log(y) - self.center, np.log1p((noise_std / y) ** 2)
 
-    def decode(self, values: np.ndarray) -> np.ndarray:
-        return np.exp(np.minimum(values + self.center, 700)) if self.is_log else values + self.center
+    def decode(self, values: Values) -> Values:
+        return _library(values).exp((values + self.center).clip(max=700)) if self.is_log else values + self.center
 
-    def mean(self, mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    def mean(self, mean: Values, variance: Values) -> Values:
         """The mean in y's units, given a Gaussian's mean and its variance with the noise."""
         return self.decode(mean + 0.5 * self._capped(variance) if self.is_log else mean)
 
-    def covariance(self, products: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    def covariance(self, products: Values, covariance: Values) -> Values:
         """The covariance or variance in y's units. ``products`` are those of the means in y's units."""
-        return products * np.expm1(self._capped(covariance)) if self.is_log else covariance
+        return products * _library(products).expm1(self._capped(covariance)) if self.is_log else covariance
 
     def log_jacobian(self, y: np.ndarray) -> float:
         return -float(np.log(y).sum()) if self.is_log else 0.0
 
-    def _capped(self, variance: np.ndarray) -> np.ndarray:
-        return np.minimum(variance, _MAX_LOG_VARIANCE * max(self.scale**2, 1.0))
+    def _capped(self, variance: Values) -> Values:
+        return variance.clip(max=_MAX_LOG_VARIANCE * max(self.scale**2, 1.0))

@@ -1,0 +1,91 @@
+"""Choosing the next experiments by Thompson sampling."""
+
+from collections.abc import Callable, Mapping
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from kernwise.bases import blocks
+from kernwise.kernels.base import normal
+from kernwise.models.output import Output, Query
+from kernwise.solvers.neighbors import distinct_rows
+from kernwise.tables import Encoding
+
+# Each target that matters, with 1 if it is to be high and −1 if low.
+Goals = list[tuple[Output, int]]
+
+_DRAWS_A_PASS = 256
+# The weight of the targets' sum beside the worst of them, so that a row never ties with one that dominates it.
+_TIE_BREAK = 0.05
+# An odd number that spreads row counts over the 32 bits of a seed.
+_SEED_STEP = 0x9E3779B1
+
+
+def goals(maximize: Any, outputs: list[Output], names: list[str] | None) -> Goals:
+    """The goals that a ``maximize`` argument stands for."""
+    wishes = maximize if isinstance(maximize, Mapping) else dict.fromkeys(range(len(outputs)), maximize)
+    if not wishes or not all(isinstance(wish, bool | np.bool_) for wish in wishes.values()):
+        raise ValueError(f"maximize must be True, False or a dict from targets to those, not {maximize!r}")
+    signs = {}
+    for key, wish in wishes.items():
+        position = names.index(key) if names and key in names else key
+        if not (isinstance(position, Integral) and position in range(len(outputs))):
+            raise ValueError(f"the model has no target {key!r}, only {names or list(range(len(outputs)))}")
+        signs[int(position)] = 1 if wish else -1
+    return [(outputs[position], sign) for position, sign in sorted(signs.items())]
+
+
+def distinct_candidates(query: Query, encoding: Encoding, candidates: Any) -> Tensor:
+    """Where each distinct experiment first stands. Columns that the model does not use make no difference."""
+    # The encoding gives the same numbers to labels that it has not seen, and may give a gap the usual value.
+    marks = [query.hidden] if query.hidden.any() else []
+    if worded := [position for position, kind in enumerate(encoding.kinds.values()) if kind in ("category", "text")]:
+        columns = encoding._inputs(candidates)
+        for labels, codes in (columns[position].labels() for position in worded):
+            marks.append(np.unique(np.array(labels, object), return_inverse=True)[1][codes].astype(float))
+    # Adding 0 turns −0 into 0.
+    keys = torch.column_stack([query.x, *(torch.as_tensor(mark, device=query.x.device) for mark in marks)]).add_(0)
+    return distinct_rows(keys)[0]
+
+
+def thompson(goals: Goals, query: Query, rows: Tensor, n: int, seed: int) -> np.ndarray:
+    """``n`` of the ``rows``, each the best one left under a draw of its own. Memory does not grow as rows × n."""
+    # A campaign that kept one seed would otherwise follow the same prior draws in every round, and explore too little.
+    generator = torch.Generator().manual_seed((seed + _SEED_STEP * goals[0][0].model.posterior.n_rows) % 2**32)
+    hidden = torch.as_tensor(query.hidden, device=rows.device)
+    chosen: dict[int, None] = {}
+    while count := min(n - len(chosen), _DRAWS_A_PASS):
+        score = _scores(goals, count, generator)
+        # A draw's choice is among its `count` best rows, since fewer than that are taken before its turn.
+        best, leaders = hidden.new_empty(0, count), rows.new_empty(0, count)
+        for block in blocks(len(rows), max(count, query.x.shape[1]), least=2048):
+            part = rows[block]
+            values = torch.cat([best, score(query.x[part], hidden[part])])
+            best, order = values.topk(min(count, len(values)), 0)
+            leaders = torch.cat([leaders, part[:, None].expand(-1, count)]).gather(0, order)
+        for ranking in leaders.T.tolist():
+            chosen[next(row for row in ranking if row not in chosen)] = None
+        rows = rows[~torch.isin(rows, rows.new_tensor(list(chosen)))]
+    return np.array(list(chosen))
+
+
+def _scores(goals: Goals, count: int, generator: torch.Generator) -> Callable[[Tensor, Tensor], Tensor]:
+    """``count`` random objectives, as one callable from rows and their hidden shares to (rows, count) values.
+
+    An objective is the worst of the standardised targets, each less a random level. Unlike a weighted sum, that can
+    prefer any point of the Pareto front. With one target, it ranks the rows as the drawn function does.
+    """
+    functions = [output.model.functions(count, generator) for output, _ in goals]
+    levels = torch.randn(len(goals), 1, count, generator=generator, dtype=torch.float64)
+
+    def score(x: Tensor, hidden: Tensor) -> Tensor:
+        pairs = zip(goals, functions, strict=True)
+        values = torch.stack([sign * draw(x) / output.target.scale for (output, sign), draw in pairs])
+        if hidden.any():
+            values += hidden.sqrt()[:, None] * normal(values.shape, generator, values)
+        return (values - levels.to(values)).amin(0) + _TIE_BREAK * values.sum(0)
+
+    return score
