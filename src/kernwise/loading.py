@@ -2,12 +2,13 @@
 
 import copy
 import os
+from contextlib import suppress
+from importlib import import_module
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-import kernwise.stats  # noqa: F401 - a file may name any storable class, and importing registers them
 from kernwise.errors import ModelFileError
 from kernwise.models.devices import resolve_device
 from kernwise.storage import read_model
@@ -37,4 +38,8 @@ def load(path: str | os.PathLike[str], network: nn.Module | None = None, device:
 
     # Building a layer draws its initial weights, which must not move the caller's random state.
     with torch.random.fork_rng(devices=[]), torch.no_grad():
+        # Importing a class lets a file name it. Most files hold a regressor, which needs none of the statistics.
+        with suppress(ModelFileError):
+            return read_model(path, restore, resolve_device(device))
+        import_module("kernwise.stats")
         return read_model(path, restore, resolve_device(device))

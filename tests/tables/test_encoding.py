@@ -217,5 +217,5 @@ def test_text_embedding_at_full_rank_gives_the_cosines_of_tfidf():
 
 def test_written_csv_keeps_cells_and_disarms_formulas(read):
     file = io.StringIO()
-    write_csv(read('=a,b\n007,"x,""y"""\n-1.50,=1+1\n+3,@sum\n-,-2+3\n'), file)
+    write_csv([read('=a,b\n007,"x,""y"""\n-1.50,=1+1\n+3,@sum\n-,-2+3\n')], file)
     assert file.getvalue() == '\'=a,b\n007,"x,""y"""\n-1.50,\'=1+1\n+3,\'@sum\n-,\'-2+3\n'

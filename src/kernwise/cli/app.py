@@ -1,5 +1,6 @@
 """The list of commands, and what happens when one fails."""
 
+import gc
 import os
 import signal
 import sys
@@ -77,6 +78,8 @@ def main() -> NoReturn:
         signals.append(number)
         raise SystemExit
 
+    # Importing torch and scikit-learn makes half a million lasting objects, which each full collection would visit.
+    gc.set_threshold(5000, 10, 50)
     signal.signal(signal.SIGINT, stop)
     signal.signal(signal.SIGTERM, stop)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
@@ -92,4 +95,5 @@ def main() -> NoReturn:
     if status:
         # Output that could not be written would be tried again at exit, with a traceback.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    gc.freeze()
     sys.exit(status)

@@ -40,7 +40,8 @@ def demo(*, out: Path = Path("kernwise-demo.png")) -> None:
     model = DeepKernelRegressor(verbose=True).fit(train.drop("progression"), train["progression"])
     examples = Examples(test.drop("progression"), test[["progression"]], test, 0)
     importances = model.column_importances(examples.X, test["progression"])
-    assessment = replace(assess(model, examples, held_out=True)[0], importances=importances)
+    (assessment,), _ = assess(model, examples, held_out=True)
+    assessment = replace(assessment, importances=importances)
 
     figure = Figure(figsize=(13, 4), layout="constrained")
     for picture, ax in zip(assessment.pictures(), figure.subplots(1, 3), strict=True):

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from kernwise.cli.options import READING, Data, Json, ModelFile, Names, Reading, ReportFile, source_name
+from kernwise.cli.options import READING, Data, Json, ModelFile, Names, Reading, ReportFile, load_regressor, source_name
 from kernwise.cli.output import check_outputs
 
 if TYPE_CHECKING:
@@ -34,29 +34,41 @@ def evaluate(
     check_outputs([report], [model, data, labels])
 
     from kernwise.cli.examples import Examples
+    from kernwise.cli.predict import note_outside
     from kernwise.cli.scores import encoding_of, per_target, present
-    from kernwise.loading import load
 
-    fitted = load(model)
+    fitted = load_regressor(model)
     targets = target or fitted.target_names_
     if targets is None:
         raise ValueError("the model does not know the name of its target: pass --target COLUMN")
-    examples = Examples.read(data, reading, targets, labels, encoding_of(fitted).missing)
     facts = [{"model": choice} for choice in per_target(fitted.choice_)]
-    if len(facts) != len(examples.y.names):
-        raise ValueError(f"the model predicts {len(facts)} targets, and --target names {len(examples.y.names)}")
-    title = f"The model {Path(model).name} on {source_name(data)}"
-    present(title, fitted, examples, assess(fitted, examples), facts, json, report)
+    totals: list[Assessment] = []
+    outside = 0
+    for examples in Examples.chunks(data, reading, targets, labels, encoding_of(fitted).missing):
+        if len(facts) != len(examples.y.names):
+            raise ValueError(f"the model predicts {len(facts)} targets, and --target names {len(examples.y.names)}")
+        if len(examples.y):
+            parts, strays = assess(fitted, examples, drawn=report is not None)
+            totals = [total.joined(part) for total, part in zip(totals, parts, strict=True)] if totals else parts
+            outside += strays
+    note_outside(outside, totals[0].totals.count)
+    present(f"The model {Path(model).name} on {source_name(data)}", fitted, examples, totals, facts, json, report)
 
 
-def assess(model: Any, examples: "Examples", held_out: bool = False) -> list["Assessment"]:
+def assess(
+    model: Any, examples: "Examples", held_out: bool = False, drawn: bool = False
+) -> tuple[list["Assessment"], int]:
+    """Return each target's assessment, and how many rows lie outside the training data.
+
+    If they are to be ``drawn``, look for a column to draw them along.
+    """
     from kernwise.cli.predict import summarise
     from kernwise.cli.scores import axis_of, encoding_of, per_target
     from kernwise.report.regression import Assessment
 
     summary = summarise(model, examples.X, 0.95)
-    axis = axis_of(examples.X, encoding_of(model))
-    return [
+    axis = axis_of(examples.X, encoding_of(model)) if drawn else None
+    assessments = [
         Assessment(
             column.name,
             column.numbers(),
@@ -71,3 +83,4 @@ def assess(model: Any, examples: "Examples", held_out: bool = False) -> list["As
         )
         for position, (column, held) in enumerate(zip(examples.y.columns, per_target(model.validation_), strict=True))
     ]
+    return assessments, int(summary["outside"].any(axis=1).sum())

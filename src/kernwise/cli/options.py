@@ -1,12 +1,13 @@
 """The options that several commands share."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from kernwise.cli.output import note
+from kernwise.cli.output import note, progress
 
 if TYPE_CHECKING:
     from kernwise.tables import Table
@@ -41,10 +42,29 @@ class Reading:
         from kernwise.tables import read_table
 
         table = read_table(path, **vars(self))
-        note(f"Read {len(table):,} rows and {len(table.names):,} columns from {source_name(path)}.")
-        for line in table.notes:
-            note(line)
+        _note_read(path, len(table), len(table.names), table.notes)
         return table
+
+    def chunks(self, path: str) -> Iterator["Table"]:
+        """Yield a table in chunks. Before the last, print how many rows there were and what was skipped."""
+        from kernwise.tables import read_chunks
+
+        chunks = read_chunks(path, **vars(self))
+        table, rows = next(chunks), 0
+        notes: list[str] = []
+        for following in chunks:
+            rows, notes = rows + len(table), notes + table.notes
+            yield table
+            progress(f"{rows:,} rows")
+            table = following
+        _note_read(path, rows + len(table), len(table.names), notes + table.notes)
+        yield table
+
+
+def _note_read(path: str, rows: int, columns: int, notes: list[str]) -> None:
+    note(f"Read {rows:,} rows and {columns:,} columns from {source_name(path)}.")
+    for line in notes:
+        note(line)
 
 
 @Parameter(name="*", group="Choosing columns (repeat the option, or put commas between names)")
@@ -65,6 +85,15 @@ READING, COLUMNS = Reading(), Columns()
 def source_name(path: str) -> str:
     """Return a file's name without its folder, which a report that is passed on should not reveal."""
     return "standard input" if path == "-" else Path(path).name
+
+
+def load_regressor(path: Path) -> Any:
+    from kernwise.loading import load
+
+    model = load(path)
+    if not hasattr(model, "predict_summary"):
+        raise ValueError(f"{path} holds a {type(model).__name__}, and this command needs a model that fit wrote")
+    return model
 
 
 def note_columns(table: "Table", **options: list[str] | None) -> None:

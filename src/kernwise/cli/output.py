@@ -17,6 +17,12 @@ def note(text: str) -> None:
     print(_printable(text), file=sys.stderr)
 
 
+def progress(text: str) -> None:
+    """On a terminal, show a short line that the next note writes over."""
+    if sys.stderr.isatty():
+        print(text, end="\r", file=sys.stderr)
+
+
 def show(text: str = "") -> None:
     print(_printable(text))
 

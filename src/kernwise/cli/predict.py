@@ -1,11 +1,13 @@
 """kernwise predict"""
 
 import io
+import itertools
 import sys
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from kernwise.cli.options import READING, Data, ModelFile, Reading
+from kernwise.cli.options import READING, Data, ModelFile, Reading, load_regressor
 from kernwise.cli.output import check_outputs, note
 
 if TYPE_CHECKING:
@@ -13,52 +15,77 @@ if TYPE_CHECKING:
 
     from kernwise.tables import Table
 
-_NOT_CSV = (".parquet", ".xlsx", ".xls", ".npy", ".json", ".tsv", ".gz", ".zip", ".bz2", ".xz", ".zst")
+_OTHER_FORMATS = (".xlsx", ".xls", ".npy", ".json", ".tsv", ".gz", ".zip", ".bz2", ".xz", ".zst")
 
 
 def predict(
     model: ModelFile, data: Data, /, *, out: Path | None = None, level: float = 0.95, reading: Reading = READING
 ) -> None:
-    """Write the input rows as CSV, with mean, std, lower, upper and outside added.
+    """Write the input rows, with mean, std, lower, upper and outside added.
 
     Parameters
     ----------
     out
-        The CSV file to write; standard output by default.
+        The file to write: Parquet if it ends in .parquet, and otherwise CSV. By default, CSV on standard output.
     level
         The probability that an actual value lies between lower and upper.
     """
     if not 0 < level < 1:
         raise ValueError(f"--level must lie between 0 and 1, as 0.95 does, and is {level:g}")
-    if out is not None and out.suffix.lower() in _NOT_CSV:
-        raise ValueError(f"predict writes CSV, so --out cannot end in {out.suffix}")
+    check_format(out)
     check_outputs([out], [model, data])
 
-    from kernwise.cli.examples import read_inputs
-    from kernwise.loading import load
-    from kernwise.storage import atomic_path
-    from kernwise.tables.writing import write_csv
+    from kernwise.cli.examples import input_chunks
 
-    inputs = read_inputs(data, reading)
-    fitted = load(model)
-    table = _with_predictions(inputs, summarise(fitted, inputs, level), fitted.target_names_)
+    # A fault in the file's first rows shows before the model, and with it torch, is loaded.
+    chunks = input_chunks(data, reading)
+    chunks = itertools.chain([next(chunks)], chunks)
+    fitted = load_regressor(model)
+
+    def predicted() -> Iterator["Table"]:
+        rows = outside = 0
+        for inputs in chunks:
+            summary = summarise(fitted, inputs, level)
+            rows, outside = rows + len(inputs), outside + int(summary["outside"].any(axis=1).sum())
+            yield _with_predictions(inputs, summary, fitted.target_names_)
+        note_outside(outside, rows)
+
+    write_rows(predicted(), out)
+
+
+def check_format(out: Path | None) -> None:
+    if out is not None and out.suffix.lower() in _OTHER_FORMATS:
+        raise ValueError(f"rows are written as CSV or Parquet, so --out cannot end in {out.suffix}")
+
+
+def write_rows(tables: Iterable["Table"], out: Path | None) -> None:
+    """Write tables end to end: to ``out`` in the format that its name tells, or as CSV to standard output."""
+    from kernwise.storage import atomic_path
+    from kernwise.tables.writing import write_csv, write_parquet
+
     if out is None:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8", newline="")
-        write_csv(table, sys.stdout)
-    else:
-        with atomic_path(out) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-            write_csv(table, file)
-        note(f"Wrote {len(table):,} rows to {out}.")
+        write_csv(tables, sys.stdout)
+        return
+    with atomic_path(out) as scratch:
+        if out.suffix.lower() == ".parquet":
+            rows = write_parquet(tables, scratch)
+        else:
+            with scratch.open("w", encoding="utf-8", newline="") as file:
+                rows = write_csv(tables, file)
+    note(f"Wrote {rows:,} rows to {out}.")
 
 
 def summarise(model: Any, X: "Table | np.ndarray", level: float) -> dict[str, "np.ndarray"]:
-    """Return mean, std, lower, upper and outside, each (n, targets), and say how many rows are outside."""
+    """Return mean, std, lower, upper and outside, each (n, targets)."""
     summary = model.predict_summary(X, level=level)
-    parts = {name: getattr(summary, name).reshape(len(X), -1) for name in ("mean", "std", "lower", "upper", "outside")}
-    if outside := int(parts["outside"].any(axis=1).sum()):
-        note(f"Outside the training data, so less reliable: {outside:,} of {len(X):,} rows.")
-    return parts
+    return {name: getattr(summary, name).reshape(len(X), -1) for name in ("mean", "std", "lower", "upper", "outside")}
+
+
+def note_outside(outside: int, rows: int) -> None:
+    if outside:
+        note(f"Outside the training data, so less reliable: {outside:,} of {rows:,} rows.")
 
 
 def _with_predictions(

@@ -108,11 +108,11 @@ def present(
     report: Path | None,
 ) -> None:
     """Write the report and print the result. ``facts`` says, for each target, how the scores came about."""
-    counts = {"rows": len(examples.y), "skipped": examples.skipped}
+    counts = {"rows": examples.earlier + len(examples.y), "skipped": examples.skipped}
     if report is not None:
         table = [("", *examples.y.names)]
         table += [(key.replace("_", " ").capitalize(), *(part[key] for part in facts)) for key in facts[0]]
-        rows = f"{len(examples.y):,} rows had a target. {examples.skipped:,} had none, and were skipped."
+        rows = f"{counts['rows']:,} rows had a target. {examples.skipped:,} had none, and were skipped."
         sections = [assessment.section() for assessment in assessments]
         sections.append(Section("How it was computed", [" ".join([rows, *examples.labels.notes]), MEASURES], table))
         sections.append(columns_section(encoding_of(model)))

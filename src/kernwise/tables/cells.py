@@ -32,11 +32,14 @@ class Cells:
     def blank(self) -> np.ndarray:
         return strings.among(self.lower, ("",))
 
-    @cached_property
+    @property
     def sample(self) -> "Cells":
         """Evenly spaced cells: enough to rule a reading out before all the cells are tried."""
-        step = len(self.raw) // SAMPLE
-        return self if step < 2 else Cells(self.raw[::step])
+        return self if len(self.raw) < 2 * SAMPLE else self._spaced
+
+    @cached_property
+    def _spaced(self) -> "Cells":
+        return Cells(self.raw[:: len(self.raw) // SAMPLE])
 
     @cached_property
     def _digits_and_unit(self) -> tuple[pa.Array, str]:

@@ -74,7 +74,8 @@ class Column:
 
     It holds either ``native`` numbers, or text: its distinct ``cells`` and each row's index among them. A selection
     of rows keeps all the cells, so it is read with the same decimal mark and date order as the whole file. It also
-    keeps its ``origins``, the rows' places in that file, for messages.
+    keeps its ``origins``, the rows' places in that file, for messages. Cells that were neither numbers nor text,
+    such as timestamps, are also kept as they were ``given``.
     """
 
     name: str
@@ -84,10 +85,11 @@ class Column:
     is_category: bool = False
     spelling: Spelling = field(default_factory=Spelling)
     origins: np.ndarray | None = None
+    given: pa.Array | pa.ChunkedArray | None = None
 
     @classmethod
     def from_arrow(cls, name: str, array: pa.Array | pa.ChunkedArray) -> "Column":
-        is_category = pa.types.is_dictionary(array.type)
+        given, is_category = array, pa.types.is_dictionary(array.type)
         if is_category:
             array = array.cast(array.type.value_type)
         if pa.types.is_duration(array.type):
@@ -96,8 +98,11 @@ class Column:
             array = array.cast(pa.float64())
         if not is_category and (pa.types.is_integer(array.type) or pa.types.is_floating(array.type)):
             whole = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
-            return cls(name, whole, Cells(pa.array([], pa.string())), np.empty(0, np.int32))
-        return cls(name, None, *_distinct(name, array), is_category)
+            column = cls(name, whole, Cells(pa.array([], pa.string())), np.empty(0, np.int32))
+        else:
+            column = cls(name, None, *_distinct(name, array), is_category)
+        is_kept = given.type in (pa.string(), pa.large_string()) or (array is given and column.native is not None)
+        return column if is_kept else replace(column, given=given)
 
     def __len__(self) -> int:
         return len(self.codes if self.native is None else self.native)
@@ -114,9 +119,9 @@ class Column:
 
     def take(self, rows: np.ndarray) -> "Column":
         origins = rows if self.origins is None else self.origins[rows]
-        if self.native is None:
-            return replace(self, codes=self.codes[rows], origins=origins)
-        return replace(self, native=self.native.take(rows), origins=origins)
+        native, given = (None if array is None else array.take(rows) for array in (self.native, self.given))
+        codes = self.codes[rows] if native is None else self.codes
+        return replace(self, native=native, codes=codes, origins=origins, given=given)
 
     def _place(self, row: int) -> str:
         return f"data row {1 + (row if self.origins is None else self.origins[row])}"
