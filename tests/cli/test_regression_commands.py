@@ -157,7 +157,7 @@ def test_failed_fit_gives_one_message(kernwise, saved, monkeypatch):
     def diverge(*_, **__):
         raise kw.FitError("training diverged")
 
-    monkeypatch.setattr(kw.GPRegressor, "fit", diverge)
+    monkeypatch.setattr(kw.GPRegressor, "_fit_target", diverge)
     assert kernwise("fit", saved / "train.csv", "--target", "price", *QUICK, status=1).err.endswith(
         "training diverged\n"
     )
@@ -186,7 +186,9 @@ def test_recalling_a_rows_own_target_does_not_count_as_importance():
     model = kw.GPRegressor(kernel, noise=0.01).fit(X[:200], y[:200])
     fresh = model.column_importances(X[200:], y[200:])
     assert model.column_importances(X[:200], y[:200])["dust"] > 0.3 > 0.02 > abs(fresh["dust"])
-    assert held_out_importances(model, as_table(X[:200])) == [pytest.approx(fresh, rel=0.3, abs=0.03)]
+    assert held_out_importances(model, as_table(X[:200])[model.validation_.rows]) == [
+        pytest.approx(fresh, rel=0.3, abs=0.03)
+    ]
 
 
 def test_groups_can_be_made_of_several_columns(kernwise, houses):

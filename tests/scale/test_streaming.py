@@ -1,4 +1,5 @@
 import itertools
+import json
 
 import numpy as np
 import pandas as pd
@@ -6,6 +7,7 @@ import pytest
 import torch
 
 import kernwise as kw
+from kernwise.cli.app import run
 from kernwise.kernels import RBF
 from kernwise.models import pretraining
 from kernwise.networks import Batches
@@ -120,3 +122,16 @@ def test_bad_input_names_its_cause(table, tmp_path):
         fixed_gp().fit(path, frame.y)
     with pytest.raises(ValueError, match="no row has a value"):
         fixed_gp().fit(iter([frame.assign(y=np.nan)]), "y")
+
+
+def test_the_command_streams_and_counts_every_row(table, tmp_path, capsys):
+    frame = table().assign(site=np.arange(16_000) // 40)
+    frame.loc[::1000, "y"] = np.nan
+    frame.to_csv(data := tmp_path / "data.csv", index=False)
+    options = "--target", "y", "--group", "site", "--kernel", "matern", "--effort", "fast", "--json"
+    assert run(["fit", str(data), "--out", str(tmp_path / "model"), *options]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert (result["rows"], result["skipped"]) == (15_984, 16)
+    assert result["rmse"] < 0.115
+    assert list(result["importances"]) == ["a", "b", "kind"]
+    assert "inducing" in result["model"]

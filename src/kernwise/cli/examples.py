@@ -10,7 +10,7 @@ from kernwise.cli.options import Reading, source_name
 from kernwise.cli.output import note
 from kernwise.tables import Table
 from kernwise.tables.files import read_images
-from kernwise.tables.kinds import kind_of, written_kind
+from kernwise.tables.targets import rows_with_targets
 
 
 def read_inputs(path: str, reading: Reading) -> Table | np.ndarray:
@@ -28,6 +28,11 @@ def input_chunks(path: str, reading: Reading) -> Iterator[Table | np.ndarray]:
 
 def _names_a_file(targets: Sequence[str]) -> bool:
     return len(targets) == 1 and targets[0].endswith(".npy") and Path(targets[0]).is_file()
+
+
+def in_one_table(path: str, targets: Sequence[str], labels_path: str | None) -> bool:
+    """Return whether inputs and targets are columns of one file that can be read in chunks."""
+    return labels_path is None and not _names_a_file(targets) and not path.lower().endswith(".npy")
 
 
 def _check_counts(rows: int, skipped: int, names: Sequence[str]) -> None:
@@ -87,7 +92,7 @@ class Examples:
         missing: Sequence[str] = (),
     ) -> Iterator["Examples"]:
         """Yield what :meth:`read` returns, in chunks if one table holds inputs and targets. A chunk may be empty."""
-        if labels_path is not None or _names_a_file(targets) or path.lower().endswith(".npy"):
+        if not in_one_table(path, targets, labels_path):
             yield cls.read(path, reading, targets, labels_path, missing)
             return
         rows = skipped = 0
@@ -106,10 +111,7 @@ class Examples:
         if isinstance(X, Table) and labels is X:
             X = X.drop(names)
         y = labels[names].spelled(missing)
-        for column in y.columns:
-            if written_kind(column) in ("words", "date", "time"):
-                raise ValueError(f"the target {column.name!r} must hold numbers, and its kind is {kind_of(column)!r}")
-        known = np.asarray(~np.isnan([column.checked_numbers() for column in y.columns]).any(axis=0))
+        known = rows_with_targets(y)
         if known.all():
             return cls(X, y, labels, 0)
         return cls(X[known], y[known], labels[known], int(np.count_nonzero(~known)))

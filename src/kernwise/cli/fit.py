@@ -1,5 +1,8 @@
 """kernwise fit"""
 
+import itertools
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -7,10 +10,14 @@ from cyclopts import Parameter
 
 from kernwise.cli.options import COLUMNS, READING, Columns, Data, Json, Reading, ReportFile, note_columns, source_name
 from kernwise.cli.output import check_outputs, note
+from kernwise.cli.processes import joined, only_the_leader_speaks, process_count
 
 if TYPE_CHECKING:
     from kernwise.cli.examples import Examples
+    from kernwise.models.sample import Sample
     from kernwise.report.regression import Assessment
+    from kernwise.tables import Table
+    from kernwise.team import Team
 
 
 def fit(
@@ -41,7 +48,7 @@ def fit(
     target
         The column to predict; repeat it for several. For images, it can be a .npy file of numbers.
     out
-        The model file to write.
+        The model file to write. Until then OUT.checkpoint keeps the progress, and the same command resumes from it.
     labels
         A table with one row for each image, which holds the target.
     group
@@ -63,34 +70,69 @@ def fit(
     seed
         The seed of every random choice.
     """
-    from kernwise.cli.examples import Examples
+    from kernwise.cli.examples import Examples, in_one_table
 
     check_outputs([out, report], [data, labels, *(name for name in target if name.endswith(".npy"))])
     if model == "gp" and network != "auto":
         raise ValueError("--model gp has no network, so it cannot take --network")
     if not 0 <= seed < 2**32:
         raise ValueError(f"--seed must be a whole number from 0 to {2**32 - 1:,}, and is {seed}")
-    examples = Examples.read(data, reading, target, labels)
-    options = _column_options(examples, columns, group)
+    if data == "-" and process_count() > 1:
+        raise ValueError("several processes cannot share standard input: give them a file")
+    checkpoint = None if out.is_char_device() or out.is_fifo() else out.resolve().with_name(f"{out.name}.checkpoint")
+    with only_the_leader_speaks():
+        chunks = Examples.chunks(data, reading, target, labels)
+        first = next(chunks)
+        with joined(device) as team:
+            from kernwise.models import DeepKernelRegressor, GPRegressor
+
+            estimator: Any = GPRegressor() if model == "gp" else DeepKernelRegressor(network=network)
+            estimator.set_params(kernel=kernel, solver=solver, effort=effort, device=device, random_state=seed)
+            estimator.set_params(target_transform="log" if log else None, verbose=True)
+            sample, examples = _sample(first, chunks, in_one_table(data, target, labels), group, solver, team)
+            estimator.fit_sample(sample, checkpoint, **_column_options(examples, columns, group))
+    if team.rank:
+        return
+    estimator.save(out)
+    if checkpoint is not None:
+        checkpoint.unlink(missing_ok=True)
+    note(f"Saved the model to {out}.")
 
     from kernwise.cli.scores import per_target, present
-    from kernwise.models import DeepKernelRegressor, GPRegressor
-
-    estimator: Any = GPRegressor() if model == "gp" else DeepKernelRegressor(network=network)
-    estimator.set_params(kernel=kernel, solver=solver, effort=effort, device=device, random_state=seed, verbose=True)
-    estimator.set_params(target_transform="log" if log else None)
-    y = examples.y if len(examples.y.names) > 1 else examples.y.columns[0]
-    groups = None if group is None else examples.labels[examples.labels.resolve(group)]
-    estimator.fit(examples.X, y, groups=groups, **options)
-    estimator.save(out)
-    note(f"Saved the model to {out}.")
 
     facts = [
         {"model": choice, "held_out": validation.rule}
         for choice, validation in zip(per_target(estimator.choice_), per_target(estimator.validation_), strict=True)
     ]
     title = f"Predicting {', '.join(examples.y.names)} from {source_name(data)}"
-    present(title, estimator, examples, _held_out(estimator, examples), facts, json, report)
+    present(title, estimator, examples, _held_out(estimator, sample), facts, json, report)
+
+
+def _sample(
+    first: "Examples", later: Iterator["Examples"], is_one_table: bool, group: str | None, solver: str, team: "Team"
+) -> tuple["Sample", "Examples"]:
+    """Return the rows to fit, and the last chunk with the sample's inputs and the whole data's counts."""
+    from kernwise.models.data import Data
+    from kernwise.models.sample import Sample
+    from kernwise.models.shards import InMemory, Roles, Shard, from_chunks
+    from kernwise.models.solver_choice import can_stream
+
+    last, names = first, first.y.names
+
+    def tables() -> Iterator["Table"]:
+        nonlocal last
+        for last in itertools.chain([first], later):
+            yield last.labels
+
+    def read() -> Shard:
+        grouping = None if group is None else first.labels.resolve(group)
+        if is_one_table:
+            return from_chunks(tables(), Roles(names, None, grouping), can_stream(solver))
+        return InMemory(Data.check(first.X, first.y, None, grouping and first.labels[grouping]))
+
+    sample = Sample.draw(team.attempt(read), team, can_stream(solver))
+    sample = replace(sample, data=replace(sample.data, is_flat=len(names) == 1))
+    return sample, replace(last, X=sample.data.X, earlier=sample.total - len(last.y))
 
 
 def _column_options(examples: "Examples", columns: Columns, group: str | None) -> dict[str, Any]:
@@ -113,20 +155,20 @@ def _column_options(examples: "Examples", columns: Columns, group: str | None) -
     return options
 
 
-def _held_out(model: Any, examples: "Examples") -> list["Assessment"]:
+def _held_out(model: Any, sample: "Sample") -> list["Assessment"]:
     from kernwise.cli.scores import axis_of, encoding_of, held_out_importances, per_target
     from kernwise.report.regression import Assessment
 
-    axis = axis_of(examples.X, encoding_of(model))
-    validations = per_target(model.validation_)
-    importances = held_out_importances(model, examples.X)
+    data, validations = sample.data, per_target(model.validation_)
+    axis = axis_of(data.X, encoding_of(model))
+    importances = held_out_importances(model, data.X[data.positions.searchsorted(validations[0].rows)])
     return [
         Assessment(
             name,
             *(held.y, held.mean, held.std, held.lower, held.upper, held.baseline_mean, held.baseline_std),
             held_out=True,
             importances=weights,
-            along=axis and (axis[0], axis[1][held.rows]),
+            along=axis and (axis[0], axis[1][data.positions.searchsorted(held.rows)]),
         )
-        for name, held, weights in zip(examples.y.names, validations, importances, strict=True)
+        for name, held, weights in zip(data.names or [], validations, importances, strict=True)
     ]

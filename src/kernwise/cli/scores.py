@@ -51,8 +51,9 @@ def axis_of(X: Table | np.ndarray, encoding: Encoding) -> tuple[str, np.ndarray]
 def held_out_importances(model: Any, X: Table | np.ndarray) -> list[dict[str, float]]:
     """Return, for each target, about how much R² would fall on new rows when a column is shuffled.
 
-    The final model has seen the held-out rows, so any shuffle that makes it forget a row's own target would count as
-    importance. This takes the change from the held-out prediction, less the part that follows the row's residual.
+    X holds the first target's held-out rows. The final model has seen the held-out rows, so any shuffle that makes it
+    forget a row's own target would count as importance. This takes the change from the held-out prediction, less the
+    part that follows the row's residual.
     """
     validations, names = per_target(model.validation_), encoding_of(model).names
     if not 1 < len(names) <= _IMPORTANCE_COLUMNS:
@@ -60,7 +61,7 @@ def held_out_importances(model: Any, X: Table | np.ndarray) -> list[dict[str, fl
     count = min(_IMPORTANCE_ROWS, max(40, _IMPORTANCE_CELLS // len(names)))
     # Every target's held-out rows end with the same ones.
     last = slice(-min(count, *(len(held.rows) for held in validations)), None)
-    X = X[validations[0].rows[last]]
+    X = X[last]
     actual, unseen = (np.column_stack([getattr(held, part)[last] for held in validations]) for part in ("y", "mean"))
     intact = model.predict(X).reshape(actual.shape)
 

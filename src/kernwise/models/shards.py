@@ -53,7 +53,7 @@ class Roles:
 
     targets: str | list[str]
     noise_std: Any = None
-    groups: str | None = None
+    groups: str | list[str] | None = None
 
     def data(self, table: Table) -> Data:
         y = table[table.resolve(self.targets)]

@@ -51,4 +51,4 @@ def rows_with_targets(y: Table) -> np.ndarray:
     for column in y.columns:
         if written_kind(column) in ("words", "date", "time"):
             raise ValueError(f"the target {column.name!r} must hold numbers, and its kind is {kind_of(column)!r}")
-    return np.asarray(~np.isnan([column.numbers() for column in y.columns]).any(axis=0))
+    return np.asarray(~np.isnan([column.checked_numbers() for column in y.columns]).any(axis=0))
