@@ -88,7 +88,13 @@ def crossed(rng):
     return x, y, pd.DataFrame(np.array(list("abcdefghij"))[levels], columns=["row", "seat"])
 
 
+def interacting(rng):
+    waves, phases = rng.normal(size=(8, 50)) / 8**0.5, rng.uniform(0, 2 * np.pi, 50)
+    return confounded(rng, 500, 8, lambda z: np.cos(z @ waves + phases).sum(1) / 4)
+
+
 NULLS = {
+    "interactions beyond the basis": interacting,
     "crossed categories": crossed,
     "even in a sum": even_in_a_sum,
     "a product": lambda rng: confounded(rng, 500, 2, lambda z: z.prod(1)),
@@ -117,6 +123,10 @@ def test_series_need_their_own_null():
 def test_it_finds_a_link_and_no_other(bandwidth):
     assert pvalues(lambda rng: confounded(rng, link=0.5), 3, bandwidth=bandwidth).max() < 1e-4
     assert np.median(pvalues(confounded, 7, bandwidth=bandwidth)) > 0.1
+
+
+def test_many_given_columns_that_do_not_interact_leave_power():
+    assert pvalues(lambda rng: confounded(rng, 1000, 12, lambda z: z.sum(1) / 12**0.5, link=0.3), 3).max() < 1e-3
 
 
 def test_it_finds_a_link_whose_sign_changes_with_z():

@@ -1,6 +1,6 @@
 """The conditional independence test: regress features of x and of y on z, and test the products of their residuals.
 
-The steps are ``sources`` → ``terms`` → ``regression`` (with ``index`` and ``evidence``) → ``products`` → ``tail``.
+The steps are ``sources`` → ``terms`` → ``regression`` → ``products`` → ``tail``, and the others serve ``regression``.
 They work on small float32 matrices, thousands of times for one graph, so they use NumPy, whose calls cost least.
 """
 

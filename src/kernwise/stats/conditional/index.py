@@ -36,7 +36,8 @@ class Link:
         table, slopes = _link_tables(min(round(1.6 * n ** (1 / 3)), 32))
         centred = index - index.mean()
         # Heavy tails are drawn in, so that the bulk of the rows keeps its share of the basis.
-        self.index = centred / max(float(np.abs(centred).mean()), 1e-20)
+        self.unit = max(float(np.abs(centred).mean()), 1e-20)
+        self.index = centred / self.unit
         at = on_grid(1.3 * np.arcsinh(self.index))
         self.basis = table.take(at, axis=0)
         gram = cross(self.basis, self.basis)
@@ -64,7 +65,7 @@ class Index:
 
 
 def _step(link: Link, basis: np.ndarray, targets: np.ndarray, parts: np.ndarray, penalties: np.ndarray) -> Index:
-    """One Gauss–Newton step for the index, with one step of the evidence."""
+    """One Gauss–Newton step for the index, with a few steps of the evidence."""
     scaled = link.slopes / link.noise
     root = np.sqrt(np.einsum("ij,ij->i", scaled, link.slopes) + np.float32(1e-12))
     wanted = (root * link.index + np.einsum("ij,ij->i", scaled, link.residuals) / root)[:, None]
@@ -73,7 +74,7 @@ def _step(link: Link, basis: np.ndarray, targets: np.ndarray, parts: np.ndarray,
         weighted = basis[rows] * root[rows, None]
         gram += weighted.T @ weighted
         moment += (weighted.T @ wanted[rows])[:, 0]
-    penalties = raise_evidence(gram, moment, cross(wanted, wanted).item(), len(basis), parts, penalties, steps=1)
+    penalties = raise_evidence(gram, moment, cross(wanted, wanted).item(), len(basis), parts, penalties, steps=3)
     fit = solve_ridge(gram, moment, penalties[parts])
     weights = fit.weights.astype(np.float32)
     return Index(weights, penalties, fit.determined.sum(), Link(basis @ weights, targets))
@@ -127,7 +128,7 @@ def learn_index(basis: np.ndarray, parts: np.ndarray, targets: np.ndarray) -> In
     """The index in ``basis`` that best explains the standardised ``targets``."""
     some = slice(None, None, 1 + len(basis) // _SEARCH_ROWS)
     few, wanted = np.ascontiguousarray(basis[some]), np.ascontiguousarray(targets[some])
-    penalties = np.where(np.arange(parts.max() + 1) == parts.max(), 1.0, 10.0)
+    penalties = np.full(parts.max() + 1, 10.0)
     starts = _starts(few, parts, wanted)
     index = min((_step(start, few, wanted, parts, penalties) for start in starts), key=lambda i: i.cost)
     index = _refined(index, few, wanted, parts)

@@ -54,7 +54,7 @@ def conditional_test(
     notes = [SERIAL_NOTE] * (lag > 0 and serial is None)
     first, second = tester.residuals(["x", "y"], tuple(terms)[2:])
     if first.is_empty or second.is_empty or outcome.n_rows * first.misfit[0] * second.misfit[0] > _BLIND:
-        notes.append("What is given leaves too little of x or y beyond the regression's error: the test has low power.")
+        notes.append("What is given leaves little of x or y beyond the regression's error: the test has low power.")
     if gaps := np.count_nonzero(~complete):
         notes.append(f"Rows with a missing value were left out: {gaps:,} of them.")
     if rare := np.count_nonzero(complete) - outcome.n_rows:

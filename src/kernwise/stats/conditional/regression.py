@@ -18,6 +18,7 @@ from kernwise.stats.conditional.terms import (
     on_grid,
     smooth_basis,
 )
+from kernwise.stats.conditional.truncation import Truncation
 
 # Bases grow as the cube root of the rows, up to this many rows.
 _GROWTH_ROWS = 8000
@@ -89,6 +90,8 @@ class Design:
         self.basis = np.concatenate(bases, axis=1, dtype=np.float32)
         self.basis[:, 1:] -= cross(self.basis[:, :1], self.basis)[0, 1:].astype(np.float32) / n
         self.gram = cross(self.basis, self.basis)
+        if self._is_deep:
+            self._truncation = Truncation(bases[-1], self.gram, width)
 
     def _order(self, values: np.ndarray) -> np.ndarray:
         return self._shuffled[np.argsort(values[self._shuffled])]
@@ -113,10 +116,11 @@ class Design:
             fits.append(solve_ridge(gram, moment, chosen[parts] / _UNDERSMOOTHING))
         weights = np.column_stack([fit.weights for fit in fits]).astype(np.float32)
         left = targets - self.basis @ weights[: len(self.parts)]
+        misfit = np.zeros(len(fits))
         if self._is_deep:
             left -= deep @ weights[len(self.parts) :]
+            misfit += self._truncation.misfit(index, targets)
         freedom = np.array([np.bincount(parts, fit.determined) for fit in fits]).T
-        misfit = np.zeros(len(fits))
         for part, order in orders.items():
             # Along time, neighbouring residuals of a series are alike anyway, and its null allows for that.
             if not (self._is_series and np.mean(np.abs(np.diff(order)) <= _RUN) > 0.25):
