@@ -126,6 +126,40 @@ def test_a_chain_too_weak_to_show_from_end_to_end_is_no_collider():
     assert judge_triples(skeleton, test, None, lambda items, _: items) == {}
 
 
+def counted_search(names, log_pvalue, max_depth=None):
+    asked = []
+
+    def test(a, b, given):
+        asked.append(given)
+        return Outcome(0.0, log_pvalue(a, b, set(given)), 0.5, 99)
+
+    return find_skeleton(names, test, 0.05, max_depth, Knowledge(), lambda items, _: items), len(asked)
+
+
+def test_a_complete_graph_takes_polynomial_work_unless_a_depth_is_asked_for():
+    skeleton, count = counted_search("abcdefghijklmn", lambda *_: -30)
+    assert len(skeleton.unsettled) == 91
+    assert count <= 91 * (1 + 12 + 66 + 3 * 10)
+    skeleton, count = counted_search("abcdefghi", lambda *_: -30, max_depth=7)
+    assert (skeleton.unsettled, count) == (set(), 36 * 2**7)
+
+
+def test_a_large_separating_set_is_found_in_a_dense_graph():
+    """a and b have five common causes and five common effects, in a linear Gaussian model with exact correlations."""
+    names, weights = "abcdefghijkl", np.zeros((12, 12))
+    weights[:2, 2:7], weights[7:, :2] = 0.6, [0.5, -0.5]
+    mixing = np.linalg.inv(np.eye(12) - weights)
+
+    def log_pvalue(a, b, given):
+        rows = mixing[[names.index(name) for name in (a, b, *given)]]
+        precision = np.linalg.inv(rows @ rows.T)
+        return -1e6 * precision[0, 1] ** 2 / (precision[0, 0] * precision[1, 1])
+
+    skeleton = counted_search(names, log_pvalue)[0]
+    assert "b" not in skeleton.neighbours["a"]
+    assert skeleton.evidence["a", "b"][0] == tuple("cdefg")
+
+
 def test_the_depth_limit_holds():
     diamond = nx.DiGraph(["ab", "ac", "bd", "cd"])
     assert "d" in with_oracle(diamond, max_depth=1).neighbours["a"]

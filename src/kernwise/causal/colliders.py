@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from kernwise.causal.knowledge import Arrow
-from kernwise.causal.skeleton import Given, Skeleton, Test, Track, neighbour_sets
+from kernwise.causal.skeleton import Given, Skeleton, Test, Track, is_exhaustive, neighbour_sets
 
 Triple = tuple[str, str, str]
 # By how much conditioning on a collider must lower the log p-value.
@@ -25,9 +25,8 @@ def judge_triples(skeleton: Skeleton, test: Test, max_depth: int | None, track: 
     verdicts = {}
     for a, b in track(sorted(middles), "Finding colliders"):
         found, without = skeleton.evidence[a, b]
-        deepest = len(found) + (len(found) != max_depth)
         for middle in middles[a, b]:
-            outcomes = (test(a, b, given) for given in _sets_with(middle, (a, b), skeleton) if len(given) <= deepest)
+            outcomes = (test(a, b, given) for given in _sets_with(middle, (a, b), skeleton, max_depth))
             if middle in found:
                 verdicts[a, middle, b] = False
             elif all(outcome.log_pvalue < without.log_pvalue - _MARGIN for outcome in outcomes if outcome):
@@ -35,9 +34,11 @@ def judge_triples(skeleton: Skeleton, test: Test, max_depth: int | None, track: 
     return verdicts
 
 
-def _sets_with(middle: str, pair: Arrow, skeleton: Skeleton) -> Iterator[Given]:
+def _sets_with(middle: str, pair: Arrow, skeleton: Skeleton, max_depth: int | None) -> Iterator[Given]:
     """The pair's separating set with ``middle`` added, and the sets of neighbours up to that size that hold it."""
     found = skeleton.evidence[pair][0]
-    yield tuple(sorted([*found, middle]))
-    for size in range(1, len(found) + 2):
-        yield from (given for given in neighbour_sets(skeleton.neighbours, *pair, size) if middle in given)
+    if has_room := len(found) != max_depth:
+        yield tuple(sorted([*found, middle]))
+    for size in range(1, len(found) + has_room + 1):
+        if is_exhaustive(skeleton.neighbours, *pair, size, max_depth):
+            yield from (given for given in neighbour_sets(skeleton.neighbours, *pair, size) if middle in given)

@@ -67,7 +67,8 @@ def discover(
     required_arrows, required_edges, forbidden_arrows, forbidden_edges : lists of pairs of names
         An arrow is (cause, effect), and an edge has either direction. They hold whatever the data say.
     max_depth : int, optional
-        The most variables that a test conditions on.
+        Try every set of neighbours up to this size, and none larger. By default there is no limit, but for a variable
+        with more than seven neighbours only the likeliest sets of three or more are tried.
     bandwidth : "auto", "median" or float
         "auto" learns the kernels by GP evidence. The others fix one Gaussian kernel on the normal scores.
     additive_noise : bool
@@ -169,8 +170,13 @@ class _Search:
         ]
         if untested := len(sources) * (len(sources) - 1) // 2 - len(skeleton.evidence):
             notes.append(f"Pairs that share fewer than {MIN_ROWS} rows were not tested: {untested:,} of them.")
-        if skeleton.cut_short:
+        if skeleton.unsettled and self.max_depth is not None:
             notes.append(f"The search stopped at depth {self.max_depth}, so some edges may be indirect.")
+        elif skeleton.unsettled:
+            notes.append(
+                f"The graph is dense, which may point to a hidden cause. For {len(skeleton.unsettled):,} of its edges "
+                "only the likeliest of the large separating sets were tried, so some may be indirect."
+            )
         return skeleton, orientation, notes
 
 

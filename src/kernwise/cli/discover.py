@@ -50,7 +50,7 @@ def discover(
     group
         Several columns as one variable, as in place=latitude,longitude.
     max_depth
-        The most variables that a test conditions on. A small number speeds up dense graphs.
+        Condition on every set of up to this many neighbours. 1 or 2 speeds up dense graphs.
     bandwidth
         auto learns the kernels; median or a number fixes them.
     additive_noise
