@@ -9,8 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from kernwise.devices import resolve_device
 from kernwise.errors import ModelFileError
-from kernwise.models.devices import resolve_device
 from kernwise.storage import read_model
 
 

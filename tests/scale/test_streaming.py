@@ -135,3 +135,14 @@ def test_the_command_streams_and_counts_every_row(table, tmp_path, capsys):
     assert result["rmse"] < 0.115
     assert list(result["importances"]) == ["a", "b", "kind"]
     assert "inducing" in result["model"]
+
+
+def test_predicting_a_file_equals_predicting_its_rows(table, tmp_path):
+    frame = table(4000)
+    frame.to_parquet(path := tmp_path / "new")
+    model = fixed_gp().fit(frame[["a", "b"]][:50], frame[["y", "a"]][:50])
+    np.testing.assert_allclose(model.predict(path, True), model.predict(frame, True))
+    np.testing.assert_allclose(model.predict_interval(path, level=0.5), model.predict_interval(frame, level=0.5))
+    np.testing.assert_array_equal(model.predict_summary(path).outside, model.predict_summary(frame).outside)
+    with pytest.raises(ValueError, match="in one piece"):
+        model.predict(path, False, True)

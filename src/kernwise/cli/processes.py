@@ -32,7 +32,7 @@ def joined(device_name: str) -> Iterator["Team"]:
     import torch
     from torch import distributed
 
-    from kernwise.models.devices import resolve_device
+    from kernwise.devices import resolve_device
     from kernwise.team import Team
 
     device = resolve_device(device_name)

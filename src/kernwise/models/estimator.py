@@ -15,9 +15,9 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
+from kernwise.devices import resolve_device
 from kernwise.kernels import Kernel
 from kernwise.models.checks import check_noise, check_option, check_targets
-from kernwise.models.devices import resolve_device
 from kernwise.models.effort import EFFORTS
 from kernwise.models.fitted import Checked
 from kernwise.models.fitting import Recipe, fit_sample

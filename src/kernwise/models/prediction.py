@@ -1,9 +1,11 @@
 """The prediction methods that every regressor shares."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import wraps
+from inspect import signature
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -20,8 +22,11 @@ from kernwise.models.view import TorchView
 from kernwise.networks import run_in_blocks
 from kernwise.tables import Encoding
 from kernwise.tables.arrays import table_or_array
+from kernwise.tables.chunks import chunks_of, is_chunked
 
 MAX_COVARIANCE_ROWS = 20_000
+
+T = TypeVar("T")
 
 
 def seed_from(random_state: Any) -> int:
@@ -37,6 +42,28 @@ def as_rows(x: np.ndarray, device: torch.device) -> Tensor:
     return torch.from_numpy(np.require(x, dtype, ["C", "W"])).to(device).flatten(1)
 
 
+def _over_chunks(method: Callable[..., T]) -> Callable[..., T]:
+    """Let a method whose result has one entry for each row take a file or an iterator, a chunk at a time."""
+
+    def joined(parts: Sequence[Any]) -> Any:
+        if isinstance(parts[0], Summary):
+            return Summary(*joined([tuple(vars(part).values()) for part in parts]))
+        return tuple(map(joined, zip(*parts, strict=True))) if isinstance(parts[0], tuple) else np.concatenate(parts)
+
+    @wraps(method)
+    def run(self: Any, X: Any, *arguments: Any, **options: Any) -> T:
+        if not is_chunked(X):
+            return method(self, X, *arguments, **options)
+        given = signature(method).bind(self, X, *arguments, **options).arguments
+        if given.get("return_cov") or np.ndim(given.get("noise", 0)):
+            raise ValueError("return_cov and a noise for each row need the rows in one piece: use kw.read_table")
+        if parts := [method(self, chunk, *arguments, **options) for chunk in chunks_of(X)]:
+            return joined(parts)
+        raise ValueError("X has no rows")
+
+    return run
+
+
 class Predictions:
     """With several targets, each result gains a last axis with one entry for each. Predicting changes nothing."""
 
@@ -46,6 +73,7 @@ class Predictions:
     _novelty: Novelty
     _is_flat: bool
 
+    @_over_chunks
     @torch.no_grad()
     def predict(self, X: Any, return_std: bool = False, return_cov: bool = False, noise: Any = True) -> Any:
         """The mean (n,), and if asked the standard deviation (n,) or the covariance (n, n), in y's units.
@@ -65,6 +93,7 @@ class Predictions:
             return self._stack_each((part.mean, part.std(noisy)) for part in marginals)
         return self._stack(output.mean(query) for output, query in queries)
 
+    @_over_chunks
     def predict_interval(self, X: Any, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
         """The ends of an interval that holds a new observation with probability ``level``.
 
@@ -73,6 +102,7 @@ class Predictions:
         lower, upper = self._describe(self._queries(X), level)[2:]
         return lower, upper
 
+    @_over_chunks
     def predict_summary(self, X: Any, level: float = 0.95) -> Summary:
         """The mean, std and interval in one pass, and which rows lie outside the training inputs."""
         queries = self._queries(X)

@@ -3,9 +3,8 @@
 import io
 import itertools
 import math
-import os
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import IO, Any
@@ -13,7 +12,8 @@ from typing import IO, Any
 import numpy as np
 
 from kernwise.models.data import Data
-from kernwise.tables import Table, as_table, read_chunks
+from kernwise.tables import Table, as_table
+from kernwise.tables.chunks import chunks_of, is_chunked
 from kernwise.tables.shuffled import Shuffled
 from kernwise.tables.targets import rows_with_targets
 
@@ -92,14 +92,12 @@ def is_large(rows: int, columns: int, sample_rows: int) -> bool:
 
 def shard_of(X: Any, y: Any, noise_std: Any, groups: Any, may_stream: bool, **reading: Any) -> Shard:
     """The rows that ``fit`` was given. A file's are named by column, and those without a target are skipped."""
-    if isinstance(X, str | os.PathLike):
-        X = read_chunks(X, **reading)
-    if not isinstance(X, Iterator):
+    if not is_chunked(X):
         return InMemory(Data.check(X, y, noise_std, groups))
     are_names = isinstance(y, str | list) and all(isinstance(name, str) for name in y) and len(y) > 0
     if not (are_names and isinstance(groups, str | None) and np.ndim(noise_std) == 0):
         raise ValueError("where X is a file or its chunks, y, groups and noise_std name its columns: fit(path, 'y')")
-    tables = (as_table(chunk).spelled(**reading) for chunk in X)
+    tables = (as_table(chunk).spelled(**reading) for chunk in chunks_of(X))
     known = (table[rows_with_targets(table[table.resolve(y)])] for table in tables)
     return from_chunks(known, Roles(y, noise_std, groups), may_stream)
 

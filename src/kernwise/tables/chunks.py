@@ -2,19 +2,19 @@
 
 import io
 import os
-import sys
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from kernwise.tables import limits
-from kernwise.tables.column import Missing
 from kernwise.tables.decoding import as_utf8
 from kernwise.tables.delimited import read_delimited
 from kernwise.tables.frames import array_as_table
 from kernwise.tables.layout import HEAD_ROWS, Layout, without_empty_rows
 from kernwise.tables.sources import ZIP, Source, opened
+from kernwise.tables.spelling import Missing
 from kernwise.tables.table import Table
 
 _XLS, _PARQUET, _NPY = b"\xd0\xcf\x11\xe0", b"PAR1", b"\x93NUMPY"
@@ -28,16 +28,18 @@ def _chunk_rows(columns: int, row_bytes: float) -> int:
 
 def _regrouped(blocks: Iterable[pa.Table], whole: bool) -> Iterator[tuple[pa.Table, bool]]:
     """Yield the rows in chunks, each with whether it is the last. That one has three rows or more, if any has."""
-    held = None
-    for block in blocks:
-        held = block if held is None else pa.concat_tables([held, block])
-        rows = sys.maxsize if whole or not len(held) else _chunk_rows(held.num_columns, held.nbytes / len(held))
-        while len(held) - 3 >= rows:
-            yield held.slice(0, rows), False
-            held = held.slice(rows)
-    if held is None or not len(held):
+    held: list[pa.Table] = []
+    rows = size = 0
+    for block in filter(len, blocks):
+        held.append(block)
+        rows, size = rows + len(block), size + block.get_total_buffer_size()
+        while not whole and rows - 3 >= (step := _chunk_rows(block.num_columns, size / rows)):
+            cells = pa.concat_tables(held)
+            yield cells.slice(0, step), False
+            held, rows, size = [cells.slice(step)], rows - step, size * (rows - step) // rows
+    if not held:
         raise ValueError("the file is empty")
-    yield held, True
+    yield pa.concat_tables(held), True
 
 
 def _laid_out(blocks: Iterable[pa.Table], whole: bool, header: bool | None, above: int = 0) -> Iterator[Part]:
@@ -84,8 +86,7 @@ def read_tables(
             cells, choice = read_workbook(source.whole(), sheet)
             yield from _tables((rows, notes + choice) for rows, notes in _laid_out([cells], True, header))
         elif source.starts_with(_NPY):
-            array = np.load(io.BytesIO(source.whole()), allow_pickle=False)
-            yield array_as_table(array[:, None] if array.ndim == 1 else array)
+            yield array_as_table(np.load(io.BytesIO(source.whole()), allow_pickle=False))
         elif source.starts_with(_PARQUET):
             yield from _tables(_parquet(source, whole))
         else:
@@ -111,3 +112,12 @@ def read_chunks(
     """
     for table in read_tables(path, header, sheet, encoding, whole=False):
         yield table.spelled(missing, dates, decimal)
+
+
+def is_chunked(X: Any) -> bool:
+    """Return whether X is a file or an iterator of tables, and so may not fit in memory."""
+    return isinstance(X, str | os.PathLike | Iterator)
+
+
+def chunks_of(X: Any) -> Iterator[Any]:
+    return X if isinstance(X, Iterator) else read_chunks(X)
