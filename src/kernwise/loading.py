@@ -39,6 +39,7 @@ def load(path: str | os.PathLike[str], network: nn.Module | None = None, device:
     # Building a layer draws its initial weights, which must not move the caller's random state.
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         # Importing a class lets a file name it. Most files hold a regressor, which needs none of the statistics.
+        import_module("kernwise.models")
         with suppress(ModelFileError):
             return read_model(path, restore, resolve_device(device))
         import_module("kernwise.stats")

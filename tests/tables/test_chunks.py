@@ -165,3 +165,11 @@ def test_concat_needs_the_same_columns(chunks):
     first, second, *_ = chunks(CLEAN)
     with pytest.raises(ValueError, match="different columns"):
         Table.concat([first, second.drop("town")])
+
+
+def test_wide_table_keeps_its_rows_and_line_numbers(chunks):
+    rows = np.random.default_rng(0).integers(99, size=(250, 260)).astype(str).tolist()
+    text = saved(rows, [f"x{i}" for i in range(260)])
+    assert cells(chunks(text)) == rows
+    with pytest.raises(ValueError, match="line 252 has fewer"):
+        chunks(text + "1,2\n")

@@ -161,7 +161,9 @@ def test_header_is_found(read, text, names):
     assert (table.names, len(table)) == (names, 2)
 
 
-def test_another_code_page_can_be_named(read):
+def test_another_code_page_must_be_named(read):
+    with pytest.raises(ValueError, match="--encoding"):
+        read("город,цена\nПермь,5\n".encode("cp1251"))
     assert read("город,цена\nПермь,5\n".encode("cp1251"), encoding="cp1251").names == ["город", "цена"]
 
 
@@ -223,3 +225,8 @@ def test_names_match_loosely_and_a_slip_gets_a_suggestion(read):
     assert table.resolve(["body_mass", "X,x"]) == ["Body Mass", "X", "x"]
     with pytest.raises(ValueError, match="Did you mean 'Body Mass'"):
         table["bodymas"]
+
+
+def test_spaces_around_quotes_and_quotes_inside_a_cell(read):
+    table = read('a,b,c\n1,"p, "" q",3\n4, "r, s" ,6\n7,5" x,8\n')
+    assert table["b"].to_arrow().to_pylist() == ['p, " q', "r, s", '5" x']

@@ -48,17 +48,17 @@ class Reading:
     def chunks(self, path: str) -> Iterator["Table"]:
         """Yield a table in chunks. Before the last, print how many rows there were and what was skipped."""
         from kernwise.tables import read_chunks
+        from kernwise.tables.parallel import ahead
 
-        chunks = read_chunks(path, **vars(self))
-        table, rows = next(chunks), 0
+        rows = 0
         notes: list[str] = []
-        for following in chunks:
+        for table, last in ahead(read_chunks(path, **vars(self))):
             rows, notes = rows + len(table), notes + table.notes
+            if last:
+                _note_read(path, rows, len(table.names), notes)
+            else:
+                progress(f"{rows:,} rows")
             yield table
-            progress(f"{rows:,} rows")
-            table = following
-        _note_read(path, rows + len(table), len(table.names), notes + table.notes)
-        yield table
 
 
 def _note_read(path: str, rows: int, columns: int, notes: list[str]) -> None:

@@ -19,18 +19,27 @@ class Cells:
         self._numbers: dict[str, np.ndarray] = {}
 
     @cached_property
+    def plain(self) -> bool:
+        """Whether each cell is empty or a number as a program writes it. Such cells need no tidying."""
+        if self.sample is not self and not self.sample.plain:
+            return False
+        return bool(strings.matches(self.raw.fill_null(""), numbers.PLAIN).all())
+
+    @cached_property
     def text(self) -> pa.Array:
-        return strings.tidy(self.raw)
+        return self.raw.fill_null("") if self.plain else strings.tidy(self.raw)
 
     @cached_property
     def lower(self) -> pa.Array:
         """The cells in lower case, with "" for every way of writing a blank."""
+        if self.plain:
+            return self.text
         lower = pc.utf8_lower(self.text)
         return pc.if_else(strings.among(lower, strings.BLANKS + strings.SPREADSHEET_ERRORS), "", lower)
 
     @cached_property
     def blank(self) -> np.ndarray:
-        return strings.among(self.lower, ("",))
+        return pc.equal(self.lower, "").to_numpy(zero_copy_only=False)
 
     @property
     def sample(self) -> "Cells":
@@ -51,11 +60,18 @@ class Cells:
 
     @cached_property
     def decimal(self) -> str | None:
-        return numbers.decimal_mark(self.sample._digits_and_unit[0])
+        sample = self.sample
+        # The usual case, in which a point is seen not to part thousands.
+        if sample.plain and strings.matches(sample.text[:20], r".*\.(?:\d\d?|\d{4,})").any():
+            return "."
+        return numbers.decimal_mark(sample._digits_and_unit[0])
 
     def numbers(self, decimal: str) -> np.ndarray:
         if decimal not in self._numbers:
-            self._numbers[decimal] = numbers.parse_numbers(self._digits_and_unit[0], decimal)
+            if self.plain and decimal == ".":
+                self._numbers[decimal] = strings.floats(self.text, ~self.blank)
+            else:
+                self._numbers[decimal] = numbers.parse_numbers(self._digits_and_unit[0], decimal)
         return self._numbers[decimal]
 
     @cached_property

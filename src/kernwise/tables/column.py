@@ -1,6 +1,5 @@
 """One column of a table, and its values as numbers, dates, times of day or labels."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -13,59 +12,12 @@ from kernwise.tables.cells import Cells
 from kernwise.tables.dates import ORDERS, dates_from_numbers
 from kernwise.tables.limits import MAX_CELL_BYTES
 from kernwise.tables.numbers import refuse_missing_code
-from kernwise.tables.strings import among, matches
+from kernwise.tables.spelling import Missing as Missing
+from kernwise.tables.spelling import Spelling
+from kernwise.tables.strings import among
 
-Missing = str | float | Iterable[str | float] | None
 _NAME_DECIMAL = "Name the decimal mark with --decimal . or --decimal , (in Python, read_table(..., decimal=...))"
 _NAME_ORDER = "Pass --dates day-first or --dates month-first (in Python, dates=...)"
-
-
-@dataclass(frozen=True)
-class Spelling:
-    """How a table writes its values.
-
-    ``missing``, ``dates`` and ``decimal`` are the user's word. ``likely_decimal`` is what the table's columns agree
-    on, and ``semicolons`` says that the file is of the kind in which 1.234 may well be a thousand and more.
-
-    In a chunk of a file, ``dates`` and ``decimal`` also hold what the column proved in earlier chunks. If those had
-    cells that could be read both ways before anything proved it, ``doubted_dates`` is set, or ``doubted_decimal``
-    holds the mark that was likely then, "" for none.
-    """
-
-    missing: tuple[str, ...] = ()
-    dates: str | None = None
-    decimal: str | None = None
-    likely_decimal: str | None = None
-    semicolons: bool = False
-    doubted_dates: bool = False
-    doubted_decimal: str | None = None
-
-    def updated(self, missing: Missing = None, dates: str | None = None, decimal: str | None = None) -> "Spelling":
-        if dates not in (None, *ORDERS):
-            raise ValueError(f"dates must be 'day-first' or 'month-first', not {dates!r}")
-        if decimal not in (None, ".", ","):
-            raise ValueError(f"decimal must be '.' or ',', not {decimal!r}")
-        codes = [] if missing is None else [missing] if np.isscalar(missing) else list(missing)  # type: ignore[arg-type]
-        merged = dict.fromkeys([*self.missing, *(str(code).strip().lower() for code in codes)])
-        spelling = replace(self, missing=tuple(merged))
-        if dates:
-            spelling = replace(spelling, dates=dates, doubted_dates=False)
-        return replace(spelling, decimal=decimal, doubted_decimal=None) if decimal else spelling
-
-    @property
-    def keeps_extremes(self) -> bool:
-        return "none" in self.missing
-
-    @cached_property
-    def missing_words(self) -> tuple[str, ...]:
-        return tuple(code for code in self.missing if code != "none")
-
-    @cached_property
-    def missing_numbers(self) -> np.ndarray:
-        if not self.missing_words:
-            return np.empty(0)
-        codes = Cells(pa.array(self.missing_words, pa.string()))
-        return codes.numbers(codes.decimal or ".")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -132,21 +84,8 @@ class Column:
 
     @cached_property
     def later_spelling(self) -> Spelling:
-        """The spelling, with what these cells prove or leave in doubt, for further cells of the same column."""
-        spelling, cells = self.spelling, self.cells
-        if self.native is not None:
-            return spelling
-        if spelling.decimal is None:
-            if cells.decimal:
-                spelling = replace(spelling, decimal=cells.decimal)
-            elif spelling.doubted_decimal is None and matches(cells.text, r"\D*\d+[.,]\d{3}\D*").any():
-                spelling = replace(spelling, doubted_decimal=spelling.likely_decimal or "")
-        if spelling.dates is None and matches(cells.sample.text, r"\D*\d\d?[-/.] ?\d\d?[-/.].*").any():
-            if cells.date_order:
-                spelling = replace(spelling, dates=cells.date_order)
-            elif cells.two_way_dates.any():
-                spelling = replace(spelling, doubted_dates=True)
-        return spelling
+        """The spelling of further rows of this column."""
+        return self.spelling.after(self.cells) if self.native is None else self.spelling
 
     @cached_property
     def as_text(self) -> "Column":

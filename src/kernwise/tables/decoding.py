@@ -1,20 +1,29 @@
 """Bytes in any text encoding to UTF-8, a block at a time."""
 
 import codecs
-import itertools
+import re
 from collections.abc import Iterable, Iterator
 
+import numpy as np
+
+from kernwise.tables.parallel import ahead
+
 _REMEDY = "--encoding names another code page"
+
+
+def count_lines(data: bytes) -> int:
+    """Return ``data.count(b"\\n")``, several times faster."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
 
 
 def _whole_characters(blocks: Iterable[bytes]) -> Iterator[tuple[bytes, bool]]:
     """Yield each block, and whether it is the last. It ends between characters in any Unicode."""
     rest = b""
-    for block, following in itertools.pairwise(itertools.chain(blocks, [b""])):
+    for block, last in ahead(blocks):
         data = rest + block
-        ends = range(len(data) // 4 * 4, 0, -4) if following else ()
+        ends = () if last else range(len(data) // 4 * 4, 0, -4)
         end = next((end for end in ends if data[end - 2 : end].isascii()), len(data))
-        yield data[:end], not following
+        yield data[:end], last
         rest = data[end:]
 
 
@@ -26,6 +35,9 @@ def _detect(data: bytes) -> str:
     match = charset_normalizer.from_bytes(data, steps=1, chunk_size=1, cp_isolation=candidates).best()
     if match is None:
         raise ValueError(f"the file is not text in Unicode or Windows-1252, Parquet or a workbook. {_REMEDY}")
+    # Western words have no such runs, which are what Cyrillic, Greek or Chinese looks like in Windows-1252.
+    if match.encoding == "cp1252" and re.search(rb"[\xc0-\xff]{5}", data):
+        raise ValueError(f"the file is not Unicode, and its words do not look like Windows-1252. {_REMEDY}")
     return match.encoding
 
 
@@ -54,5 +66,5 @@ def as_utf8(blocks: Iterable[bytes], encoding: str | None = None) -> Iterator[by
             except UnicodeError as error:
                 line += block.count(b"\n", 0, getattr(error, "start", 0))
                 raise ValueError(f"line {line} is not text in {encoding}. {_REMEDY}") from None
-        line += block.count(b"\n")
+        line += count_lines(block)
         yield block if position else block.removeprefix(codecs.BOM_UTF8)

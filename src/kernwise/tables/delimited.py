@@ -1,21 +1,22 @@
-"""Delimited text to rows of strings, a block at a time.
-
-Arrow parses. It takes any quote without complaint, so this module checks the quotes, which also tells where a block's
-last whole row ends.
-"""
+"""Delimited text to rows of strings, a block at a time. Arrow parses."""
 
 import itertools
 import re
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
 import pyarrow.csv
 
+from kernwise.tables.decoding import count_lines
 from kernwise.tables.dialect import HEAD_LINES, Dialect, find_dialect, spaces_to_tabs
 from kernwise.tables.limits import MAX_LINE_BYTES
+from kernwise.tables.parallel import ahead
+from kernwise.tables.quoting import Grammar
 
 _NOT_A_ROW = re.compile(r"[\s,;|\x1a]*|\s*(?:#|```).*", re.DOTALL)
-_QUOTED = rb'"[^"]*+(?:""[^"]*+)*+"'
+# Arrow makes an array for each column of each batch, so a wider table needs larger batches.
+_NARROW, _BATCH_BYTES = 250, 2**20
 _BAD_QUOTE = "has a quote that is not closed, or text after a closing quote"
 
 
@@ -41,7 +42,7 @@ def _whole_lines(blocks: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
             raise _BadLine(line, data, end, f"is longer than the limit of {MAX_LINE_BYTES:,} bytes")
         if end:
             yield line, data[:end]
-        line, rest = line + data.count(b"\n"), data[end:]
+        line, rest = line + count_lines(data), data[end:]
     if rest:
         yield line, rest.removesuffix(b"\r") + b"\n"
 
@@ -51,18 +52,10 @@ class _Parser:
 
     def __init__(self, separator: str, width: int) -> None:
         self.separator, self.width = separator, width
+        self.batch_bytes = _BATCH_BYTES * min(max(width // _NARROW, 1), 32)
         self.quoted = True
         self.rest, self.rest_line = b"", 0
-        edge = re.escape(separator.encode()) + rb"\n"
-        field = rb' *+(?:%s *+|[^"%s][^%s]*+|)' % (_QUOTED, edge, edge)
-        between = re.escape(separator.encode())
-        fields = rb"%s(?:%s%s)*+" % (field, between, field)
-        self._rows = re.compile(rb"(?:%s\n)*+" % fields)
-        self._unfinished = re.compile(rb'(?:%s%s)*+ *+"[^"]*+(?:""[^"]*+)*+' % (field, between))
-        self._padded = re.compile(rb"(?<![^%s]) *+(%s) *+(?=[%s])" % (edge, _QUOTED, edge))
-        self._overhang = re.compile(
-            rb"(?m)^(%s(?:%s%s){%d})%s++\n|^(%s\n)" % (field, between, field, width - 1, between, fields)
-        )
+        self.grammar = Grammar(separator)
 
     def _read(self, data: bytes, quote: str | bool, faults: list[pyarrow.csv.InvalidRow] | None = None) -> pa.Table:
         def judge(row: pyarrow.csv.InvalidRow) -> str:
@@ -75,7 +68,9 @@ class _Parser:
         return pyarrow.csv.read_csv(
             pa.BufferReader(data),
             pyarrow.csv.ReadOptions(
-                column_names=names, use_threads=faults is None, block_size=2**20 if faults is None else len(data) + 1
+                column_names=names,
+                use_threads=faults is None,
+                block_size=self.batch_bytes if faults is None else len(data) + 1,
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=self.separator,
@@ -97,8 +92,7 @@ class _Parser:
         except pa.ArrowInvalid:
             pass
         # Slower, and in order: separators after a row's last field are dropped, and lines that are no rows skipped.
-        if self.separator.encode() + b"\n" in data:
-            data = self._overhang.sub(lambda row: row[2] or row[1] + b"\n", data)
+        data = self.grammar.without_overhang(data, self.width)
         faults: list[pyarrow.csv.InvalidRow] = []
         try:
             return self._read(data, quote, faults)
@@ -110,14 +104,12 @@ class _Parser:
         raise _BadLine(line, data, start, f"has {side} than the {self.width} fields of the other lines")
 
     def _quoted_table(self, line: int, data: bytes, last: bool) -> pa.Table:
-        end = self._rows.match(data).end()  # type: ignore[union-attr]
-        rows, rest = data[:end], data[end:]
-        if b' "' in rows or b'" ' in rows:
-            rows = self._padded.sub(rb"\1", rows)
+        rows, rest = self.grammar.split(data)
+        end = len(data) - len(rest)
         table = self._table(line, rows or b"\n", '"')
-        if rest and (last or len(rest) > MAX_LINE_BYTES or not self._unfinished.fullmatch(rest)):
+        if rest and (last or len(rest) > MAX_LINE_BYTES or not self.grammar.is_unfinished(rest)):
             raise _BadLine(line, data, end, _BAD_QUOTE)
-        self.rest, self.rest_line = rest, line + data.count(b"\n", 0, end)
+        self.rest, self.rest_line = rest, line + count_lines(data[:end])
         return table
 
     def parse(self, line: int, data: bytes, last: bool) -> pa.Table:
@@ -138,23 +130,39 @@ class _Parser:
                 raise fault from None
 
 
+def _at_least(size: int, blocks: Iterable[tuple[int, bytes]]) -> Iterator[tuple[int, bytes]]:
+    first, held = 0, bytearray()
+    for (line, data), last in ahead(blocks):
+        first = first if held else line
+        held += data
+        if last or len(held) >= size:
+            yield first, bytes(held)
+            held.clear()
+
+
+def _rows(blocks: Iterable[tuple[int, bytes]], dialect: Dialect) -> Iterator[pa.Table]:
+    parser = _Parser(dialect.separator or "\t", dialect.width)
+    if dialect.separator is None:
+        blocks = ((line, spaces_to_tabs(data.decode()).encode()) for line, data in blocks)
+    if dialect.width > _NARROW:
+        blocks = _at_least(2 * parser.batch_bytes, blocks)
+    # One thread parses a block while this one reads and decompresses the next.
+    with ThreadPoolExecutor(1) as pool:
+        parsed = (pool.submit(parser.parse, line, data, last) for (line, data), last in ahead(blocks))
+        for rows, _ in ahead(parsed):
+            yield rows.result()
+
+
 def read_delimited(text: Iterable[bytes]) -> tuple[Dialect, Iterator[pa.Table]]:
     """Return the dialect of UTF-8 text, and its rows of strings, header included."""
     blocks = _whole_lines(text)
     start = b""
     for _, block in blocks:
         start += block
-        if start.count(b"\n") >= HEAD_LINES:
+        if count_lines(start) >= HEAD_LINES:
             break
     head = re.match(rb"(?:.*+\n){0,%d}" % HEAD_LINES, start)[0]  # type: ignore[index]
     dialect = find_dialect(head.decode())
     first = dialect.skipped + 1, start.split(b"\n", dialect.skipped)[-1]
 
-    def rows() -> Iterator[pa.Table]:
-        parser = _Parser(dialect.separator or "\t", dialect.width)
-        for (line, data), (_, following) in itertools.pairwise(itertools.chain([first], blocks, [(0, b"")])):
-            if dialect.separator is None:
-                data = spaces_to_tabs(data.decode()).encode()
-            yield parser.parse(line, data, not following)
-
-    return dialect, rows()
+    return dialect, _rows(itertools.chain([first], blocks), dialect)

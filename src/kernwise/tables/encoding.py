@@ -8,12 +8,13 @@ import numpy as np
 from kernwise.storage import storable
 from kernwise.tables.arrays import table_or_array
 from kernwise.tables.categories import CategoryEncoder
-from kernwise.tables.column import Column, Missing, Spelling
+from kernwise.tables.column import Column
 from kernwise.tables.encoders import ClockEncoder, DateEncoder, Gaps, NumberEncoder, TextEncoder
 from kernwise.tables.frames import array_as_table
 from kernwise.tables.kinds import kind_of, written_kind
 from kernwise.tables.numbers import refuse_missing_code
 from kernwise.tables.parallel import map_columns
+from kernwise.tables.spelling import Missing, Spelling
 from kernwise.tables.table import Names, Table
 from kernwise.tables.targets import as_numbers
 
@@ -26,13 +27,11 @@ def choose_columns(
 ) -> tuple[dict[str, str], dict[str, str]]:
     """Return the kind of each column to use, and the reason for each column to leave out."""
     wanted, dropped, declared = (set(table.resolve(names)) for names in (features, drop, categorical))
-    kinds, left_out = {}, {}
-    for column in table.columns:
-        name = column.name
-        if name in dropped or (features is not None and name not in wanted):
-            left_out[name] = "as asked"
-        else:
-            kinds[name] = "category" if name in declared else kind_of(column)
+    unused = dropped if features is None else dropped | set(table.names).difference(wanted)
+    left_out = {name: "as asked" for name in table.names if name in unused}
+    used = [column for column in table.columns if column.name not in unused]
+    found = map_columns(lambda column: "category" if column.name in declared else kind_of(column), len(table), used)
+    kinds = {column.name: kind for column, kind in zip(used, found, strict=True)}
     if not kinds:
         raise ValueError("no input column is left")
     useless = [name for name, kind in kinds.items() if kind in _USELESS]

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from kernwise.tables.chunks import read_tables
-from kernwise.tables.column import Missing
 from kernwise.tables.frames import array_as_table, frame_as_table
+from kernwise.tables.spelling import Missing
 from kernwise.tables.table import Table
 
 
@@ -64,4 +64,4 @@ def as_table(data: Any) -> Table:
     if table is not None:
         return table
     array = np.asarray(data, dtype=object if isinstance(data, list) else None)
-    return array_as_table(array[:, None] if array.ndim == 1 else array)
+    return array_as_table(array)

@@ -43,7 +43,8 @@ def frame_as_table(data: Any) -> Table | None:
 
 
 def array_as_table(array: np.ndarray, names: list[str] | None = None) -> Table:
-    """Return a 2-D array of numbers, strings or both as a table."""
+    """Return a 2-D array of numbers, strings or both as a table. A 1-D array is one column."""
+    array = array[:, None] if array.ndim == 1 else array
     if array.ndim != 2:
         raise ValueError(f"expected rows of values, a 2-D array, and got the shape {array.shape}")
     arrays = [pa.array(part) if array.dtype.kind in "fiu" else _from_objects(part) for part in array.T]

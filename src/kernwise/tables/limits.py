@@ -5,9 +5,9 @@ MAX_CELL_BYTES = 1_000_000
 MAX_LINE_BYTES = 4_000_000
 MAX_FILE_BYTES = 4 * 2**30
 # Text is decoded and parsed in blocks, and rows are handed on in chunks.
-BLOCK_BYTES = 8 * 2**20
+BLOCK_BYTES = 2 * 2**20
 CHUNK_CELLS = 3_000_000
-CHUNK_BYTES = 128 * 2**20
+CHUNK_BYTES = 122 * 2**20
 
 
 def check_width(columns: int) -> None:

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from kernwise.tables.strings import floats, matches
 
+PLAIN = r"-?\d+(?:\.\d*)?(?:e[-+]?\d+)?|"
 _OTHER_MARK = {".": ",", ",": "."}
 _CURRENCY = r"[$€£¥₹]"
 
@@ -28,10 +29,8 @@ def _bare(text: pa.Array) -> pa.Array:
 
 def parse_numbers(text: pa.Array, decimal: str) -> np.ndarray:
     """Read lower-case strings with the given decimal mark; NaN where a string is not a number."""
-    if decimal == ".":
-        plain = matches(text, r"-?\d+(?:\.\d*)?(?:e[-+]?\d+)?|")
-        if plain.all():
-            return floats(text, pc.not_equal(text, ""))
+    if decimal == "." and matches(text, PLAIN).all():
+        return floats(text, pc.not_equal(text, ""))
     bare = _bare(text)
     digits = pc.replace_substring_regex(bare, f"[{_OTHER_MARK[decimal]} ']|^\\+", "")
     values = floats(pc.replace_substring(digits, ",", "."), matches(bare, _pattern(decimal)))
@@ -74,6 +73,11 @@ def missing_code(values: np.ndarray) -> float | None:
         if extreme == 0 or not (nines or float(extreme).is_integer()):
             continue
         if np.count_nonzero(values == extreme) < max(3, 0.002 * len(values)):
+            continue
+        # A few of the values mostly show that the extreme is not isolated, which saves sorting them all.
+        few = -sign * values[:: 1 + len(values) // 2000]
+        few = few[few != -sign * extreme]
+        if len(few) and few.min() + sign * extreme <= np.ptp(few) / 2 and not (sign < 0 and extreme < 0 <= few.min()):
             continue
         # From the extreme inwards, so that gaps[0] parts it from the other values.
         distinct = np.unique(-sign * values)

@@ -1,6 +1,7 @@
-"""Work on several columns at once. Arrow and numpy release the interpreter's lock, so threads are enough."""
+"""Work on several columns or blocks at once. Arrow and numpy release the interpreter's lock, so threads do."""
 
-from collections.abc import Callable, Iterable
+import itertools
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
@@ -16,3 +17,10 @@ def map_columns(function: Callable[..., T], rows: int, *arguments: Iterable[Any]
         return list(map(function, *arguments))
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         return list(pool.map(function, *arguments))
+
+
+def ahead(items: Iterable[T]) -> Iterator[tuple[T, bool]]:
+    """Yield each item once the next has been made, with whether it is the last."""
+    end: Any = object()
+    for item, following in itertools.pairwise(itertools.chain(items, [end])):
+        yield item, following is end

@@ -7,11 +7,12 @@ from typing import Any, overload
 import numpy as np
 import pyarrow as pa
 
-from kernwise.tables.column import Column, Missing, Spelling
+from kernwise.tables.column import Column
 from kernwise.tables.kinds import kind_of
 from kernwise.tables.limits import check_width
 from kernwise.tables.names import NameIndex, distinct_names
 from kernwise.tables.parallel import map_columns
+from kernwise.tables.spelling import Missing, Spelling
 
 Names = str | int | Iterable[str | int] | None
 

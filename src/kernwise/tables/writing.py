@@ -16,13 +16,13 @@ from kernwise.tables.strings import matches
 from kernwise.tables.table import Table
 
 _BLOCK_CELLS = 1_000_000
-_HARMLESS = r'(?:-\d+\.?\d*|[^-=+@\s",][^",\r\n]*)?'
+_HARMLESS = r'-\d+\.?\d*|[^-=+@\s",][^",\r\n]*|'
 
 
 def _fields(cells: Cells) -> pa.Array:
     """Return the cells quoted where CSV needs it, with an apostrophe before each that would run as a formula."""
     text = cells.raw.fill_null("")
-    if matches(text, _HARMLESS).all():
+    if cells.plain or matches(text, _HARMLESS).all():
         return text
     formula = matches(text, r"(?s)\s*[-=+@].*")
     if formula.any():
