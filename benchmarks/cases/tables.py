@@ -1,6 +1,7 @@
 """Raw tables, and the command line."""
 
 import json
+import re
 import subprocess
 import sys
 import tempfile
@@ -12,7 +13,7 @@ import kernwise as kw
 from benchmarks import regression_peers as peers
 from benchmarks.data import FOLDS, Fold
 from benchmarks.harness import Table, case, timed
-from kernwise.tables import Encoding
+from kernwise.tables import Encoding, as_table
 
 # The file, its target, the columns to leave out, how pandas reads it, and the folds.
 PROBLEMS = {
@@ -114,3 +115,53 @@ def reading(data: Path) -> list[Table]:
         Table(("", "kernwise, s", "Baseline, s", "Ratio"), [(name, a, b, a / b) for name, (a, b) in times.items()]),
         Table(("White wine, 4,898 rows", "fit", "predict", "evaluate"), [("Seconds", *seconds)]),
     ]
+
+
+def _measured(code: str, *arguments: object) -> tuple[float, float]:
+    """Run Python code as a process, and return its seconds and its peak memory in GB."""
+    report = "import atexit, sys; atexit.register(lambda: print(open('/proc/self/status').read(), file=sys.stderr))"
+    command = [sys.executable, "-c", f"{report}\n{code}", *map(str, arguments)]
+    seconds, done = timed(lambda: subprocess.run(command, check=True, capture_output=True, text=True))
+    return seconds, int(re.findall(r"VmHWM:\s*(\d+)", done.stderr)[0]) * 1024 / 1e9
+
+
+_KERNWISE = "from kernwise.cli import main; main()"
+_PANDAS = """
+import pandas as pd, kernwise as kw
+frame = pd.read_csv(sys.argv[2])
+frame.assign(**vars(kw.load(sys.argv[1]).predict_summary(frame))).to_csv(sys.argv[3], index=False)
+"""
+
+
+@case("large-files", "Predicting from large files")
+def large_files(data: Path, rows: int = 2_000_000) -> Table:
+    """Whole processes, on eight columns of numbers, a category and a target. The model is linear, so that the time is
+    mostly that of reading and writing. The Parquet file has one row group. The baseline calls the same model between
+    `pandas.read_csv` and `to_csv`."""
+    import pyarrow as pa
+    import pyarrow.csv
+    import pyarrow.parquet
+
+    rng = np.random.default_rng(0)
+    x, town = rng.normal(size=(8, rows)).round(5), rng.integers(3, size=rows)
+    y = (x.sum(axis=0) + town + rng.normal(size=rows)).round(4)
+    table = pa.table(
+        {f"x{i}": x[i] for i in range(8)} | {"town": pa.array(["Lyon", "Metz", "Nîmes"]).take(town), "y": y}
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        names = "model", "small.csv", "large.csv", "large.parquet", "out.csv", "out.parquet"
+        model, small, large, parquet, out, out_parquet = (Path(folder) / name for name in names)
+        pyarrow.csv.write_csv(table[: rows // 10], small)
+        pyarrow.csv.write_csv(table, large)
+        pyarrow.parquet.write_table(table, parquet, row_group_size=rows)
+        train = as_table(table[:100])
+        kw.GPRegressor(kw.kernels.Linear()).fit(train.drop("y"), train["y"]).save(model)
+        runs = [
+            ("Baseline, CSV to CSV", rows // 10, (_PANDAS, model, small, out)),
+            ("`predict`, CSV to CSV", rows // 10, (_KERNWISE, "predict", model, small, "--out", out)),
+            ("`predict`, CSV to CSV", rows, (_KERNWISE, "predict", model, large, "--out", out)),
+            ("`predict`, Parquet to Parquet", rows, (_KERNWISE, "predict", model, parquet, "--out", out_parquet)),
+            ("`evaluate`, CSV", rows, (_KERNWISE, "evaluate", model, large)),
+        ]
+        results = [(name, count, *_measured(*run)) for name, count, run in runs]
+    return Table(("", "Rows", "Seconds", "Peak memory, GB"), results)
