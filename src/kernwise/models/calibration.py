@@ -12,6 +12,7 @@ from kernwise.storage import storable
 
 # The model's own Gaussian counts as this many rows, so that a handful of residuals cannot mislead.
 _PRIOR_ROWS = 10
+_ENOUGH_ROWS = 300
 _MAX_SIZES = 20_000
 # The least variance, as shares of the mean squared error. A rare miss on a row that looked easy is then not absurd.
 _FLOORS = np.array([0.03, 0.1, 0.3, 1.0])
@@ -56,7 +57,9 @@ class Calibration:
         # Gaussian's shape carries on.
         levels = np.arange(count + 1) / (count + 1)
         measured = np.interp(level, levels, [0, *self.sizes]) * max(1, gaussian / ndtri(0.5 + levels[-1] / 2))
-        return float((count * measured + _PRIOR_ROWS * gaussian) / (count + _PRIOR_ROWS))
+        # Under heavy tails the middle quantiles are tiny, and even a small share of the Gaussian's would swamp them.
+        prior_rows = _PRIOR_ROWS * max(0, 1 - count / _ENOUGH_ROWS)
+        return float((count * measured + prior_rows * gaussian) / (count + prior_rows))
 
 
 def crps(residuals: Tensor, variances: Tensor) -> Tensor:

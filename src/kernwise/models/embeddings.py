@@ -1,5 +1,7 @@
 """From flat input rows to the rows that a GP sees."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 
@@ -82,12 +84,13 @@ class WideEmbedding(Embedding):
         feature_novelty: Novelty | None,
         target_scale: float,
         typical_noise: float,
+        max_shape: float = math.inf,
     ) -> None:
         super().__init__()
         self.scaler, self.members, self._registered = scaler, members, nn.ModuleList(members)
         self.feature_map, self.input_map, self.novelty = feature_map, input_map, novelty
         self.feature_novelty = feature_novelty
-        self.target_scale, self.typical_noise = target_scale, typical_noise
+        self.target_scale, self.typical_noise, self.max_shape = target_scale, typical_noise, max_shape
 
     def features(self, x: Tensor) -> Tensor:
         return self.feature_map(pooled(self.members, self.scaler(x))[0])
@@ -96,7 +99,7 @@ class WideEmbedding(Embedding):
         scaled = self.scaler(x)
         hidden, mean, noise = pooled(self.members, scaled)
         # The network's noise estimate comes from rows that it has fitted, so its smallest values are not believed.
-        shape = (noise / self.typical_noise + _FLOOR).sqrt()
+        shape = (noise / self.typical_noise + _FLOOR).sqrt().clamp(max=self.max_shape)
         features, novelty = self.feature_map(hidden), self.novelty(x)
         if self.feature_novelty is not None:
             novelty = torch.maximum(novelty, self.feature_novelty(features))

@@ -29,6 +29,7 @@ _PROJECTED_INPUTS = 32
 _SAMPLE_ROWS = 2048
 _EXACT_ROWS = 4000
 _INDUCING_RANK = 256
+_SHAPE_QUANTILE = 0.995
 
 
 def fit_wide(task: Task, network: str | nn.Module, solver: str | Solver, effort: Effort) -> Candidate:
@@ -42,6 +43,9 @@ def fit_wide(task: Task, network: str | nn.Module, solver: str | Solver, effort:
     task.progress.stage("Fitting the GP on its features")
     embedding = _embedding(task, pretraining.scaler, members)
     rows = task.rows.with_inputs(run_in_blocks(embedding, task.rows.x))
+    # The variances follow powers of the noise's shape, which must not be carried past the rows that tuned them.
+    embedding.max_shape = float(rows.x[task.held, NOISE].quantile(_SHAPE_QUANTILE))
+    rows.x[:, NOISE].clamp_(max=embedding.max_shape)
     features = range(FIRST_FEATURE, FIRST_FEATURE + embedding.feature_map.matrix.shape[1])
     # Between the two sides of a jump, familiar inputs have features like no training row's.
     embedding.feature_novelty = Novelty.learn(rows.x[:, features], (len(features),))

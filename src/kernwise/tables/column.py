@@ -12,7 +12,6 @@ from kernwise.tables.cells import Cells
 from kernwise.tables.dates import ORDERS, dates_from_numbers
 from kernwise.tables.limits import MAX_CELL_BYTES
 from kernwise.tables.numbers import refuse_missing_code
-from kernwise.tables.spelling import Missing as Missing
 from kernwise.tables.spelling import Spelling
 from kernwise.tables.strings import among
 
