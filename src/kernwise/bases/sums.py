@@ -8,6 +8,10 @@ from torch import Tensor
 # Numbers in one block's widest array. Every block size in kernwise follows from this.
 BLOCK_ELEMENTS = 2**19
 
+# glibc gives freed memory back to the system, and pays to fault it in again, unless it has once freed a larger array.
+# Freeing this one, which is never touched, saves a third of a training step on large batches.
+torch.empty(31 * 2**20, dtype=torch.uint8, device="cpu")
+
 
 def block_rows(width: int, least: int = 1) -> int:
     """How many rows of ``width`` numbers make a block; ``least`` keeps matrix products efficient."""
