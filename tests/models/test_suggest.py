@@ -7,7 +7,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 
 import kernwise as kw
-from kernwise.bases import sums
 from kernwise.models import suggestion
 
 LINE = np.linspace(0, 1, 60)[:, None]
@@ -47,11 +46,15 @@ def test_copies_count_once(hill):
         hill.suggest(candidates, 6)
 
 
-def test_blocks_and_passes_lose_no_row(hill, monkeypatch):
-    monkeypatch.setattr(sums, "BLOCK_ELEMENTS", 64)
-    candidates = np.random.default_rng(0).uniform(0.6, 1, (2050, 1))
-    candidates[[7, 2049, 1000], 0] = 0.3, 0.4, 0.5
-    assert list(hill.suggest(candidates, 3)) == [7, 2049, 1000]
+def test_skipping_hopeless_rows_changes_no_choice(monkeypatch):
+    X = LINE[::12]
+    model = kw.GPRegressor(kw.kernels.RBF(0.1, 1.0).fixed(), noise=0.01).fit(X, np.hstack([3 * X, np.sin(9 * X)]))
+    whole = [model.suggest(LINE, 6, goal) for goal in (True, {0: False})]
+    monkeypatch.setattr(suggestion, "_BLOCK_ROWS", 4)
+    assert_array_equal([model.suggest(LINE, 6, goal) for goal in (True, {0: False})], whole)
+
+
+def test_several_passes_lose_no_row(hill, monkeypatch):
     monkeypatch.setattr(suggestion, "_DRAWS_A_PASS", 4)
     assert list(hill.suggest(LINE[:10], 10)) == list(range(9, -1, -1))
 

@@ -33,4 +33,4 @@ def prior_functions(kernel: Kernel, count: int, generator: torch.Generator) -> C
     """``count`` functions from the prior, as one callable from (n, d) rows to (n, count) values."""
     basis = FourierBasis(kernel, _PRIOR_RANK, seed=int(torch.randint(2**31, (), generator=generator)))
     weights = normal([basis.rank, count], generator, torch.empty(0, dtype=torch.float64))
-    return lambda x: torch.cat([basis.features(x[rows]) @ weights.to(x) for rows in blocks(len(x), basis.rank, 1024)])
+    return lambda x: torch.cat([basis.features(x[rows]) @ weights.to(x) for rows in blocks(len(x), basis.rank, 256)])

@@ -1,6 +1,7 @@
 """Choosing the next experiments by Thompson sampling."""
 
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Mapping
 from numbers import Integral
 from typing import Any
 
@@ -8,7 +9,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kernwise.bases import blocks
 from kernwise.kernels.base import normal
 from kernwise.models.output import Output, Query
 from kernwise.solvers.neighbors import distinct_rows
@@ -17,7 +17,9 @@ from kernwise.tables import Encoding
 # Each target that matters, with 1 if it is to be high and −1 if low.
 Goals = list[tuple[Output, int]]
 
-_DRAWS_A_PASS = 256
+_DRAWS_A_PASS, _BLOCK_ROWS = 256, 2048
+# In standard deviations: a draw goes further once in three million times.
+_REACH = 5.0
 # The weight of the targets' sum beside the worst of them, so that a row never ties with one that dominates it.
 _TIE_BREAK = 0.05
 # An odd number that spreads row counts over the 32 bits of a seed.
@@ -56,36 +58,53 @@ def thompson(goals: Goals, query: Query, rows: Tensor, n: int, seed: int) -> np.
     # A campaign that kept one seed would otherwise follow the same prior draws in every round, and explore too little.
     generator = torch.Generator().manual_seed((seed + _SEED_STEP * goals[0][0].model.posterior.n_rows) % 2**32)
     hidden = torch.as_tensor(query.hidden, device=rows.device)
+    # A draw costs far more than a prediction, so the most promising rows go first, and hopeless ones are skipped.
+    ceilings = torch.stack([_ceiling(output, sign, query.x, hidden) for output, sign in goals])
+    rows = rows[ceilings.sum(0)[rows].argsort(descending=True, stable=True)]
     chosen: dict[int, None] = {}
     while count := min(n - len(chosen), _DRAWS_A_PASS):
-        score = _scores(goals, count, generator)
+        objectives = _Objectives(goals, count, generator)
         # A draw's choice is among its `count` best rows, since fewer than that are taken before its turn.
-        best, leaders = hidden.new_empty(0, count), rows.new_empty(0, count)
-        for block in blocks(len(rows), max(count, query.x.shape[1]), least=2048):
-            part = rows[block]
-            values = torch.cat([best, score(query.x[part], hidden[part])])
-            best, order = values.topk(min(count, len(values)), 0)
-            leaders = torch.cat([leaders, part[:, None].expand(-1, count)]).gather(0, order)
+        best, leaders = hidden.new_full((count, count), -math.inf), rows.new_zeros(count, count)
+        for block in rows.split(_BLOCK_ROWS):
+            part = block[(objectives.combine(ceilings[:, block, None]) > best[-1]).any(1)]
+            if len(part):
+                best, order = torch.cat([best, objectives(query.x[part], hidden[part])]).topk(count, 0)
+                leaders = torch.cat([leaders, part[:, None].expand(-1, count)]).gather(0, order)
         for ranking in leaders.T.tolist():
             chosen[next(row for row in ranking if row not in chosen)] = None
         rows = rows[~torch.isin(rows, rows.new_tensor(list(chosen)))]
     return np.array(list(chosen))
 
 
-def _scores(goals: Goals, count: int, generator: torch.Generator) -> Callable[[Tensor, Tensor], Tensor]:
-    """``count`` random objectives, as one callable from rows and their hidden shares to (rows, count) values.
+def _ceiling(output: Output, sign: int, x: Tensor, hidden: Tensor) -> Tensor:
+    """For each row, a value that the signed and standardised target's draws all but never pass."""
+    mean, variance, _ = output.model.moments(x)
+    ceiling = sign * mean / output.target.scale + _REACH * (variance / output.target.scale**2 + hidden).sqrt()
+    if not ceiling.isfinite().all():
+        row = int((~ceiling.isfinite()).nonzero()[0])
+        raise ValueError(f"the candidate at position {row:,} has values too large to predict from")
+    return ceiling
 
-    An objective is the worst of the standardised targets, each less a random level. Unlike a weighted sum, that can
-    prefer any point of the Pareto front. With one target, it ranks the rows as the drawn function does.
+
+class _Objectives:
+    """``count`` random objectives. Each is the worst of the standardised targets' draws, each less a random level.
+
+    Unlike a weighted sum, that can prefer any point of the Pareto front. With one target, it ranks as the draw does.
     """
-    functions = [output.model.functions(count, generator) for output, _ in goals]
-    levels = torch.randn(len(goals), 1, count, generator=generator, dtype=torch.float64)
 
-    def score(x: Tensor, hidden: Tensor) -> Tensor:
-        pairs = zip(goals, functions, strict=True)
-        values = torch.stack([sign * draw(x) / output.target.scale for (output, sign), draw in pairs])
+    def __init__(self, goals: Goals, count: int, generator: torch.Generator) -> None:
+        self._draws = [(sign / out.target.scale, out.model.functions(count, generator)) for out, sign in goals]
+        self._levels = torch.randn(len(goals), 1, count, generator=generator, dtype=torch.float64)
+        self._generator = generator
+
+    def __call__(self, x: Tensor, hidden: Tensor) -> Tensor:
+        """The (rows, count) values. ``hidden`` is the share of the variance that unknown values add to each row."""
+        values = torch.stack([factor * draw(x) for factor, draw in self._draws])
         if hidden.any():
-            values += hidden.sqrt()[:, None] * normal(values.shape, generator, values)
-        return (values - levels.to(values)).amin(0) + _TIE_BREAK * values.sum(0)
+            values += hidden.sqrt()[:, None] * normal(values.shape, self._generator, values)
+        return self.combine(values)
 
-    return score
+    def combine(self, values: Tensor) -> Tensor:
+        """From (targets, rows, count or 1) to (rows, count). It rises with every target."""
+        return (values - self._levels.to(values)).amin(0) + _TIE_BREAK * values.sum(0)
