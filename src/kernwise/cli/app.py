@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 from cyclopts import App, CycloptsError, Parameter
 
-from kernwise.cli import compare, demo, depend, discover, evaluate, fit, pairs, predict
+from kernwise.cli import compare, demo, depend, discover, evaluate, fit, pairs, predict, suggest
 from kernwise.cli.output import note
 from kernwise.errors import FitError
 
@@ -19,6 +19,7 @@ COMMANDS: tuple[Callable[..., Any], ...] = (
     fit.fit,
     predict.predict,
     evaluate.evaluate,
+    suggest.suggest,
     compare.compare,
     depend.depend,
     discover.discover,
