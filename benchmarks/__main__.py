@@ -10,7 +10,7 @@ import re
 from pathlib import Path
 
 from benchmarks import cases
-from benchmarks.harness import CASES, Case
+from benchmarks.harness import CASES, Case, Skipped
 from kernwise.storage import atomic_path
 
 ROOT = Path(__file__).parent.parent
@@ -38,8 +38,9 @@ def _section(case: Case, data: Path) -> str:
 def _publish(name: str, section: str) -> None:
     start, end = f"<!-- {name} -->\n", f"\n<!-- /{name} -->\n"
     before, _, rest = PAGE.read_text(encoding="utf-8").partition(start)
+    after = rest.split(end.lstrip(), 1)[1] if rest else ""
     with atomic_path(PAGE) as scratch:
-        scratch.write_text(before + "\n" * (not rest) + start + section + end + rest.partition(end)[2], "utf-8")
+        scratch.write_text(before + "\n" * (not rest) + start + section + end + after, "utf-8")
 
 
 def main() -> None:
@@ -53,7 +54,11 @@ def main() -> None:
     if unknown := [name for name in arguments.cases if name not in CASES]:
         parser.error(f"there is no case named {unknown[0]}")
     for name in arguments.cases or CASES:
-        section = _section(CASES[name], arguments.data)
+        try:
+            section = _section(CASES[name], arguments.data)
+        except Skipped as reason:
+            print(f"Skipped {name}: {reason}.", end="\n\n", flush=True)
+            continue
         print(section, end="\n\n", flush=True)
         if not arguments.dry_run:
             _publish(name, section)

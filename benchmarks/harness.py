@@ -40,6 +40,10 @@ class Case:
     run: Callable[[Path], Table | list[Table]]
 
 
+class Skipped(Exception):
+    """A case cannot run on this machine, for the reason given. Its section of the docs is left as it is."""
+
+
 CASES: dict[str, Case] = {}
 
 

@@ -29,7 +29,7 @@ def scikit_learn_matern(fold: Fold) -> tuple[np.ndarray, np.ndarray]:
     return model.predict(scaler.transform(fold.X_test), return_std=True)
 
 
-def gpytorch_variational(fold: Fold, epochs: int = 30) -> tuple[np.ndarray, np.ndarray]:
+def gpytorch_variational(fold: Fold, epochs: int = 30, device: str = "cpu") -> tuple[np.ndarray, np.ndarray]:
     """d-1000-500-50-2, an RBF on 64 inducing points, the ELBO, batches of 256, and Adam with cosine decay."""
     import gpytorch
 
@@ -45,15 +45,15 @@ def gpytorch_variational(fold: Fold, epochs: int = 30) -> tuple[np.ndarray, np.n
 
     torch.manual_seed(0)
     scaler = StandardScaler().fit(fold.X)
-    x, test = (torch.tensor(scaler.transform(rows)).float() for rows in (fold.X, fold.X_test))
-    y = torch.tensor((fold.y - fold.y.mean()) / fold.y.std()).float()
+    x, test = (torch.tensor(scaler.transform(rows)).float().to(device) for rows in (fold.X, fold.X_test))
+    y = torch.tensor((fold.y - fold.y.mean()) / fold.y.std()).float().to(device)
     layers = [torch.nn.Linear(*pair) for pair in ((x.shape[1], 1000), (1000, 500), (500, 50), (50, 2))]
-    network = torch.nn.Sequential(*[part for layer in layers for part in (layer, torch.nn.ReLU())][:-1])
+    network = torch.nn.Sequential(*[part for layer in layers for part in (layer, torch.nn.ReLU())][:-1]).to(device)
     head, likelihood = Head(torch.randn(64, 2)), gpytorch.likelihoods.GaussianLikelihood()
-    elbo = gpytorch.mlls.VariationalELBO(likelihood, head, len(y))
+    elbo = gpytorch.mlls.VariationalELBO(likelihood, head, len(y)).to(device)
     groups = [{"params": network.parameters(), "lr": 2e-3}, {"params": elbo.parameters(), "lr": 2e-2}]
     optimizer = torch.optim.Adam(groups, fused=True)
-    batches = [rows for _ in range(epochs) for rows in torch.randperm(len(y)).split(256)]
+    batches = [rows for _ in range(epochs) for rows in torch.randperm(len(y)).to(device).split(256)]
     decay = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, len(batches))
     # Adam's moments for dead ReLUs decay into denormal numbers, which would slow the peer down for no reason.
     torch.set_flush_denormal(True)
@@ -66,4 +66,5 @@ def gpytorch_variational(fold: Fold, epochs: int = 30) -> tuple[np.ndarray, np.n
     elbo.eval()
     with torch.no_grad():
         predicted = likelihood(head(network(test)))
-        return predicted.mean.numpy() * fold.y.std() + fold.y.mean(), predicted.stddev.numpy() * fold.y.std()
+        mean, std = predicted.mean.numpy(force=True), predicted.stddev.numpy(force=True)
+    return mean * fold.y.std() + fold.y.mean(), std * fold.y.std()

@@ -108,7 +108,8 @@ class GPRegressor(Regressor):
         rows = table_or_array(X)
         if not (isinstance(self.kernel, Kernel) and isinstance(rows, np.ndarray)):
             raise ValueError("before a fit, sample_prior needs a kernel object, such as RBF(1.0), and an array")
-        values = sample_prior(self.kernel, as_rows(rows, torch.device("cpu")).double(), n_samples, generator)
+        x = as_rows(rows, torch.device("cpu")).double()
+        values = sample_prior(self.kernel.fixed().cpu(), x, n_samples, generator)
         return values.numpy() + (self._prior_mean() or 0.0)
 
     @torch.no_grad()

@@ -146,7 +146,8 @@ def _on_time(kernel: Kernel, rows: Rows) -> Kernel:
 
 def _start_noise(prior: Prior, variance: float) -> None:
     if prior.noise is not None and not prior.noise.fixed:
-        prior.noise = Parameter(float(np.clip(variance, *prior.noise.bounds or (0, None))), prior.noise.bounds)
+        start = float(np.clip(variance, *prior.noise.bounds or (0, None)))
+        prior.noise = Parameter(start, prior.noise.bounds).to(prior.noise.start.device)
 
 
 def _best_forecaster(priors: list[Prior], rows: Rows, gain: float) -> int:
