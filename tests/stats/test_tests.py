@@ -69,9 +69,16 @@ def test_a_jump_in_one_of_many_short_series_is_found():
     x, y = signal.lfilter([1], [1, -0.9], normal(2, 150, 20), axis=1)
     y[:, 7] += 10
     result = kw.two_sample_test(x, y)
-    assert result.method.endswith("circular shifts")
+    assert result.method.endswith("rotations among slow waves")
     assert result.columns[0].name == "column8"
     assert max(result.pvalue, result.columns[0].pvalue) <= 0.05
+
+
+def test_series_only_a_few_memories_long_keep_the_level():
+    draws = signal.lfilter([1], [1, -0.95], normal(300, 2, 500))[..., 300:]
+    pvalues = np.array([kw.two_sample_test(*draw, 3.0, n_resamples=99).pvalue for draw in draws])
+    assert np.mean(pvalues <= 0.05) <= 0.075
+    assert kw.two_sample_test(draws[0, 0], draws[0, 1] + 15).pvalue <= 0.05
 
 
 def test_panels_and_series_beside_a_running_total_are_series():

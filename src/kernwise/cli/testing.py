@@ -25,10 +25,12 @@ class Testing:
     """Whether rows depend on their neighbours, as in a time series, if that is misjudged."""
     seed: int = 0
     """The seed of every random choice."""
+    device: str = "auto"
+    """Where the kernel matrices are computed: cpu, cuda or cuda:N. auto takes a GPU if there is one."""
 
     def arguments(self) -> dict[str, Any]:
         chosen = {"bandwidth": self.bandwidth, "kernel": self.kernel, "serial": self.serial}
-        return chosen | {"n_resamples": self.resamples, "rng": self.seed}
+        return chosen | {"n_resamples": self.resamples, "rng": self.seed, "device": self.device}
 
 
 TESTING = Testing()

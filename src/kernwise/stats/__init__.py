@@ -1,11 +1,11 @@
 """Kernel embeddings of distributions, and the tests and scores that are built on them."""
 
+from kernwise.stats.criterion import hsic
 from kernwise.stats.embedding import MeanEmbedding
 from kernwise.stats.independence import independence_test
 from kernwise.stats.mmd import mmd_squared
 from kernwise.stats.phsic import PointwiseHSIC
 from kernwise.stats.result import ColumnEffect, Result
-from kernwise.stats.shifts import hsic
 from kernwise.stats.two_sample import two_sample_test
 from kernwise.stats.witnesses import Witness, witness
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from scipy.linalg import block_diag
 from torch import Tensor
 
 _BINS = 128
@@ -16,7 +17,11 @@ _LEAST_BINS_A_SAMPLE = 16
 _LEAST_BLOCKS_A_SAMPLE = 10
 _LEFT_OVER_BINS = 8
 _BLOCK_MEMORIES = 1.5
-_SHIFTS = "circular shifts"
+_ROTATIONS = "rotations among slow waves"
+# A cosine counts as slow if half of its period spans this many memories. Each sample gives at least two.
+_WAVE_MEMORIES = 3
+# The time in which the autocorrelation falls to 1/e, in memories: above 1 / log 10, as short series understate it.
+_DECAY = 0.55
 
 
 @dataclass(frozen=True)
@@ -29,7 +34,7 @@ class Bins:
         The rows, bin after bin.
     sizes : (bins,) int
     labels : (1 + resamples, bins) float
-        1 for the first sample. The first row is the observed labelling.
+        1 for the first sample. The first row is the observed labelling. Under rotations the others are any weights.
     gap : int
         Pairs of rows from different bins at most this far apart are left out, because they are correlated.
     """
@@ -46,8 +51,8 @@ class Bins:
         return torch.repeat_interleave(self.sizes)
 
     @property
-    def is_shifted(self) -> bool:
-        return self.null == _SHIFTS
+    def is_rotated(self) -> bool:
+        return self.null == _ROTATIONS
 
     def mmd_squared(self, sums: Tensor, within: bool) -> np.ndarray:
         """Each kernel's unbiased MMD² under each labelling, from its (kernels, bins, bins) sums over pairs of rows.
@@ -80,9 +85,9 @@ class Bins:
 def make_bins(m: int, n: int, memory: int, resamples: int, rng: np.random.Generator) -> Bins:
     """Bins for samples of ``m`` and ``n`` rows: random ones, or runs of rows if these have a ``memory``."""
     smaller, block = min(m, n), int(np.ceil(_BLOCK_MEMORIES * memory))
-    size = max(1, min(-(-(m + n) // _BINS), smaller // _LEAST_BINS_A_SAMPLE))
-    by_blocks = memory > 0 and smaller >= _LEAST_BLOCKS_A_SAMPLE * block
-    size = max(size, block) if by_blocks else size
+    if smaller < _LEAST_BLOCKS_A_SAMPLE * block:
+        return _rotated_bins(m, n, memory, resamples, rng)
+    size = max(1, block, min(-(-(m + n) // _BINS), smaller // _LEAST_BINS_A_SAMPLE))
     sizes, moves, first = [], [], []
     for rows, is_first in ((m, 1.0), (n, 0.0)):
         full = min(rows // size, _MAX_BINS)
@@ -94,15 +99,40 @@ def make_bins(m: int, n: int, memory: int, resamples: int, rng: np.random.Genera
         sizes += own[::step]
         moves += ([True] * full + [False] * parts)[::step]
         first += [is_first] * len(own)
-
-    moving = np.array(first)[moves]
-    if memory and not by_blocks:
-        shifts = 1 + rng.permutation(len(moving) - 1)[:resamples]
-        drawn, null = np.array([np.roll(moving, shift) for shift in shifts]), _SHIFTS
-    else:
-        drawn = rng.permuted(np.tile(moving, (resamples, 1)), axis=1)
-        null = f"permutations of blocks of {size:,} rows" if memory else "permutations"
-    labels = np.tile(first, (1 + len(drawn), 1))
-    labels[1:, moves] = drawn
+    labels = np.tile(first, (1 + resamples, 1))
+    labels[1:, moves] = rng.permuted(labels[1:, moves], axis=1)
     order = np.arange(m + n) if memory else np.concatenate([rng.permutation(m), m + rng.permutation(n)])
-    return Bins(torch.tensor(order), torch.tensor(sizes), torch.tensor(labels), int(by_blocks), null)
+    null = f"permutations of blocks of {size:,} rows" if memory else "permutations"
+    return Bins(torch.tensor(order), torch.tensor(sizes), torch.tensor(labels), int(memory > 0), null)
+
+
+def _rotated_bins(m: int, n: int, memory: int, resamples: int, rng: np.random.Generator) -> Bins:
+    """For series with too few blocks to permute: random mixtures of the two samples' contrast with slow cosines.
+
+    A slow cosine within one sample varies by chance about as much as the difference of the samples does. Scaled to
+    equal variance, any rotation of these contrasts is as likely as they are. For one feature this is Student's t-test
+    with a degree of freedom for each cosine.
+    """
+    sizes, waves, covariances = [], [], []
+    for rows in (m, n):
+        count = min(rows, _BINS // 2)
+        edges = rows * np.arange(count + 1) // count
+        middles = (edges[1:] + edges[:-1]) / 2
+        cycles = np.arange(1, 1 + min(max(rows // (_WAVE_MEMORIES * memory), 2), count // 4))
+        sizes.append(np.diff(edges))
+        waves.append(np.cos(np.pi * np.outer(cycles, middles) / rows))
+        covariances.append(_sum_covariance(edges, _DECAY * memory))
+    size, first = np.concatenate(sizes), np.repeat([1.0, 0.0], [len(own) for own in sizes])
+    contrasts = np.vstack([first, block_diag(*waves)])
+    contrasts -= (contrasts @ size / (m + n))[:, None]
+    variances = (contrasts @ block_diag(*covariances) * contrasts).sum(1, keepdims=True)
+    scaled = contrasts * np.sqrt(variances[0] / variances)
+    turns = rng.standard_normal((resamples, len(contrasts)))
+    labels = np.vstack([first, turns / np.linalg.norm(turns, axis=1, keepdims=True) @ scaled])
+    return Bins(torch.arange(m + n), torch.tensor(size), torch.tensor(labels), 0, _ROTATIONS)
+
+
+def _sum_covariance(edges: np.ndarray, scale: float) -> np.ndarray:
+    """The covariance of a series' sums between ``edges``, if its autocorrelation at lag t is exp(−t / scale)."""
+    lags = np.abs(edges[:, None] - edges) / scale
+    return -np.diff(np.diff(lags + np.expm1(-lags), axis=0), axis=1)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -29,13 +29,23 @@ _SHARPENING = 1.25
 
 
 class Family:
-    """Kernels that are evaluated together. ``bandwidths`` has ``None`` for a kernel that the user gave."""
+    """Kernels that are evaluated together. ``bandwidths`` has ``None`` for a kernel that the user gave.
+
+    Only ``matrices`` runs on the ``device``. Bandwidths, landmarks and resamples are chosen on the CPU, so that they
+    are the same for every device.
+    """
 
     # The first of them, which picks landmarks for all.
     kernel: Kernel
     bandwidths: list[float] | list[None]
     description: str
     favourite: int | None = None
+    device = torch.device("cpu")
+
+    def to(self, device: torch.device) -> Self:
+        """Evaluate the matrices on this device from now on."""
+        self.device = device
+        return self
 
     @property
     def weights(self) -> np.ndarray:
@@ -50,8 +60,8 @@ class Family:
         return rows
 
     def matrices(self, x: Tensor, z: Tensor, dtype: torch.dtype = torch.float64) -> Iterator[Tensor]:
-        """Each kernel's (n, m) matrix."""
-        yield self.kernel(x, z).to(dtype)
+        """Each kernel's (n, m) matrix, on the ``device``."""
+        raise NotImplementedError
 
 
 @dataclass
@@ -68,7 +78,7 @@ class Gaussians(Family):
         return self.space.gaussian(self.bandwidths[0])
 
     def matrices(self, x: Tensor, z: Tensor, dtype: torch.dtype = torch.float64) -> Iterator[Tensor]:
-        x, z = (self.space.scaled(rows) / self.bandwidths[0] for rows in (x, z))
+        x, z = (self.space.scaled(rows.to(self.device)) / self.bandwidths[0] for rows in (x, z))
         r2 = squared_distance(x, z).to(dtype)
         return (gaussian(r2, bandwidth / self.bandwidths[0]) for bandwidth in self.bandwidths)
 
@@ -91,6 +101,14 @@ class Given(Family):
             self._warps.append(base.warp)
             base = base.base
         self.kernel, self.bandwidths, self.description = base, [None], f"{type(kernel).__name__} kernel"
+        self._evaluated = base
+
+    def to(self, device: torch.device) -> Self:
+        self._evaluated = copy.deepcopy(self.kernel).to(device)
+        return super().to(device)
+
+    def matrices(self, x: Tensor, z: Tensor, dtype: torch.dtype = torch.float64) -> Iterator[Tensor]:
+        yield self._evaluated(x.to(self.device), z.to(self.device)).to(dtype)
 
     def prepare(self, rows: Tensor) -> Tensor:
         for warp in self._warps:

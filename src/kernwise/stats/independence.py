@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from kernwise.devices import resolve_device
 from kernwise.kernels import Kernel
 from kernwise.stats.conditional import conditional_test, is_constant
 from kernwise.stats.deep import DEEP, dependent_features, is_deep
@@ -33,6 +34,7 @@ def independence_test(
     rng: Any = 0,
     *,
     serial: bool | None = None,
+    device: str = "auto",
 ) -> Result:
     """Test whether x and y are independent, or independent once ``given`` is known.
 
@@ -52,20 +54,24 @@ def independence_test(
     n_resamples : int
         The p-value is at least 1 / (n_resamples + 1).
     rng : int, numpy Generator or None
+        Draws the resamples and the landmarks.
     serial : bool, optional
         Whether rows depend on their neighbours, as in a time series. By default their autocorrelation decides.
+    device : str
+        Where the kernel matrices are computed; "auto" takes a CUDA GPU if there is one.
+        The test with ``given`` runs on the CPU.
 
     Returns
     -------
     Result
         ``effect_size`` is a kernel correlation: 0 for independence, and 1 where x and y are the same up to units.
     """
-    samples = paired_samples(x, y)
+    samples, place = paired_samples(x, y), resolve_device(device)
     if given is not None:
         check_paired(x=len(samples[0]), given=len(as_sample(given, "given")))
         if not is_constant(given):
             return conditional_test(x, y, given, bandwidth=bandwidth, rng=rng, serial=serial, kernel=kernel)
-    return unconditional_test(samples, (), bandwidth, kernel, n_resamples, rng, serial)
+    return unconditional_test(samples, (), bandwidth, kernel, n_resamples, rng, serial, place)
 
 
 @torch.no_grad()
@@ -77,10 +83,11 @@ def unconditional_test(
     n_resamples: int,
     rng: Any,
     serial: bool | None,
+    device: str | torch.device,
 ) -> Result:
     """:func:`independence_test` with nothing given. ``others`` are columns by which the rows may be sorted."""
     check_resamples(n_resamples)
-    n, rng = len(samples[0]), np.random.default_rng(rng)
+    n, rng, place = len(samples[0]), np.random.default_rng(rng), resolve_device(device)
     sides = [Space.learn(sample, rng) for sample in samples]
     columns = [variables(sample, space.encoding, rows) for sample, (space, rows) in zip(samples, sides, strict=True)]
     run = paired_run(columns[0], columns[1], others) if serial is None else n if serial else 1
@@ -93,6 +100,7 @@ def unconditional_test(
         families = _families("auto", None, sides, rng)
     else:
         families = _families(bandwidth, kernel, sides, rng)
+    families = [family.to(place) for family in families]
     shifted = shifted_hsic(families, [rows for _, rows in sides], is_series, n_resamples, rng)
     scores = evidence(shifted.values.reshape(-1, shifted.values.shape[2]))
     best = np.unravel_index(scores[:, 0].argmax(), shifted.values.shape[:2])

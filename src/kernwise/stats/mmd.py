@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from kernwise.bases import block_rows, blocks, choose_pivots
+from kernwise.devices import resolve_device
 from kernwise.kernels import Kernel
 from kernwise.solvers.algebra import cholesky, half_solve
 from kernwise.stats.bins import Bins
@@ -28,7 +29,7 @@ def _add_by_bin(total: Tensor, index: Tensor, values: Tensor) -> None:
 
 def _pair_sums(family: Family, rows: Tensor, index: Tensor) -> Tensor:
     """(kernels, bins, bins) sums of k over all pairs of distinct rows; ``index`` is each row's bin, sorted."""
-    count = int(index[-1]) + 1
+    count, rows, index = int(index[-1]) + 1, rows.to(family.device), index.to(family.device)
     sums = rows.new_zeros(len(family.bandwidths), count, count)
     side = math.isqrt(block_rows(8))
     for start in range(0, len(rows), side):
@@ -48,8 +49,8 @@ def _landmark_sums(family: Family, rows: Tensor, bins: Bins, rng: np.random.Gene
     """
     candidates = some_rows(rows, 12 * LANDMARKS, rng)
     points = candidates[choose_pivots(family.kernel, candidates, LANDMARKS, tolerance=1e-4)]
-    index = bins.index.to(rows.device)
-    sums = rows.new_zeros(len(family.bandwidths), len(bins.sizes), len(points))
+    points, index = points.to(family.device), bins.index.to(family.device)
+    sums = points.new_zeros(len(family.bandwidths), len(bins.sizes), len(points))
     for part in blocks(len(rows), 2 * len(points)):
         matrices = family.matrices(rows[bins.order[part]], points, torch.float32)
         for total, matrix in zip(sums, matrices, strict=True):
@@ -65,32 +66,39 @@ def resampled_mmd(family: Family, rows: Tensor, bins: Bins, rng: np.random.Gener
     """(kernels, 1 + resamples) values of the unbiased MMD², the observed one first."""
     rows = family.prepare(rows)
     if len(rows) <= MAX_QUADRATIC_ROWS:
-        return bins.mmd_squared(_pair_sums(family, rows[bins.order], bins.index.to(rows.device)), within=True)
+        return bins.mmd_squared(_pair_sums(family, rows[bins.order], bins.index), within=True)
     if (rows == rows[0]).all():
         return np.zeros((len(family.bandwidths), len(bins.labels)))
     return bins.mmd_squared(_landmark_sums(family, rows, bins, rng), within=False)
 
 
 @torch.no_grad()
-def mmd_squared(x: Any, y: Any, kernel: Kernel | None = None, *, unbiased: bool = True) -> float:
+def mmd_squared(x: Any, y: Any, kernel: Kernel | None = None, *, unbiased: bool = True, device: str = "auto") -> float:
     """‖μ_P − μ_Q‖², from every pair of rows, in quadratic time and bounded memory.
 
     Parameters
     ----------
-    x, y : (m, d) and (n, d) arrays or data frames
+    x, y : arrays of shape (m, d) and (n, d), data frames, or images
     kernel : Kernel, optional
         By default a Gaussian kernel with the median bandwidth.
     unbiased : bool
         Leave out each row's product with itself. The estimate can then be negative. With ``False`` it is the
         squared distance between the two empirical embeddings.
+    device : str
+        Where the kernel matrices are computed; "auto" takes a CUDA GPU if there is one.
+
+    Returns
+    -------
+    float
+        In the kernel's own units: from 0 to 2 for a Gaussian kernel, but for the error of the estimate.
     """
     first, second = as_sample(x, "x", least=2), as_sample(y, "y", least=2)
     m, n, rng = len(first), len(second), np.random.default_rng(0)
     space, rows = Space.learn(pool(first, second), rng)
-    family = one_kernel(kernel, space, rows, rng)
+    family = one_kernel(kernel, space, rows, rng).to(resolve_device(device))
     rows, sizes = family.prepare(rows), rows.new_tensor([m, n])
     index = torch.repeat_interleave(sizes.long())
-    sums, pairs = _pair_sums(family, rows, index)[0], torch.outer(sizes, sizes)
+    sums, pairs = _pair_sums(family, rows, index)[0].cpu(), torch.outer(sizes, sizes)
     if unbiased:
         pairs -= sizes.diag()
     else:

@@ -6,18 +6,15 @@ Independent rows are put in random order first, and a series keeps its own.
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from kernwise.bases import block_rows, blocks, choose_pivots
-from kernwise.kernels import Kernel
 from kernwise.solvers.algebra import cholesky, half_solve
-from kernwise.stats.families import Family, one_kernel
-from kernwise.stats.samples import paired_samples
-from kernwise.stats.space import Space, some_rows
+from kernwise.stats.families import Family
+from kernwise.stats.space import some_rows
 
 # Up to this many rows every pair is evaluated. Beyond it, each side's kernels are projected on one basis.
 MAX_QUADRATIC_ROWS = 1000
@@ -102,8 +99,9 @@ class _Basis:
 
     def features(self, index: Tensor) -> Tensor:
         """The features of the rows at these positions, along a new last axis."""
-        parts = index.flatten().split(block_rows(4 * len(self._points)))
-        features = torch.cat([(self._cross(self.rows[part]) - self._mean) @ self._map for part in parts])
+        flat, features = index.flatten(), self._map.new_empty(index.numel(), self._map.shape[1])
+        for part in blocks(len(flat), 4 * len(self._points)):
+            features[part] = (self._cross(self.rows[flat[part]]) - self._mean) @ self._map
         return features.view(*index.shape, self._map.shape[1])
 
 
@@ -112,7 +110,7 @@ def _in_bases(x: _Basis, y: _Basis, first: Tensor, second: Tensor, size: int) ->
     n, bins = len(first), len(first) // size
     phi, psi = x.features(first[bins * size :]), y.features(second[bins * size :])
     fixed, x_sum, y_sum = phi.T @ psi, phi.sum(0), psi.sum(0)
-    spectrum = torch.zeros(bins // 2 + 1, *fixed.shape, dtype=torch.complex128)
+    spectrum = fixed.new_zeros(bins // 2 + 1, *fixed.shape, dtype=torch.complex128)
     for part in blocks(size, bins * _RANK, least=32):
         phi, psi = (
             torch.fft.rfft(side.features(order[: bins * size].view(bins, size)[:, part]), dim=0)
@@ -140,7 +138,7 @@ def shifted_hsic(
     y: _Matrices | _Basis
     if n <= MAX_QUADRATIC_ROWS:
         x, y = (_Matrices(*side) for side in prepared)
-        values = _all_pairs(x, y, torch.stack(list(orders)))
+        values = _all_pairs(x, y, torch.stack(list(orders)).to(families[0].device))
     else:
         x, y = (_Basis(*side, rng) for side in prepared)
         first = next(orders)
@@ -151,30 +149,4 @@ def shifted_hsic(
     own = torch.outer(*((side.norms - side.traces.square() / (n - 1)).clamp(min=0) for side in (x, y))).sqrt()
     correlations = torch.where(own > 1e-9 * torch.outer(x.norms, y.norms).sqrt(), shared / own, 0).clamp(0, 1).sqrt()
     kept = np.append(0, 1 + rng.permutation(values.shape[2] - 1)[:resamples])
-    return Shifted(values.numpy()[:, :, kept], correlations.numpy())
-
-
-@torch.no_grad()
-def hsic(x: Any, y: Any, kernel_x: Kernel | None = None, kernel_y: Kernel | None = None) -> float:
-    """tr(KHLH) / n², from every pair of rows, in quadratic time and bounded memory.
-
-    Parameters
-    ----------
-    x, y : (n, d) and (n, e) arrays or data frames
-    kernel_x, kernel_y : Kernel, optional
-        By default Gaussian kernels with the median bandwidth.
-    """
-    rng, sides = np.random.default_rng(0), []
-    for sample, kernel in zip(paired_samples(x, y, least=2), (kernel_x, kernel_y), strict=True):
-        space, rows = Space.learn(sample, rng)
-        family = one_kernel(kernel, space, rows, rng)
-        sides.append((family, family.prepare(rows)))
-    n = len(rows)
-    # HSIC is the mean covariance within the rows of K and L, less the covariance of the rows' means.
-    products, means = 0.0, []
-    for part in blocks(n, n):
-        first, second = (next(family.matrices(rows[part], rows)) for family, rows in sides)
-        means.append(torch.stack([first.mean(1), second.mean(1)]))
-        products += float((first - means[-1][0, :, None]).flatten() @ (second - means[-1][1, :, None]).flatten())
-    first, second = torch.cat(means, 1)
-    return products / n**2 - float((first - first.mean()) @ (second - second.mean())) / n
+    return Shifted(values.numpy(force=True)[:, :, kept], correlations.numpy(force=True))

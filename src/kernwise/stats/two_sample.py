@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from kernwise.devices import resolve_device
 from kernwise.kernels import Kernel
 from kernwise.stats.bins import Bins, make_bins
 from kernwise.stats.deep import DEEP, is_deep, witness_features
@@ -25,10 +26,10 @@ from kernwise.tables.kinds import written_kind
 
 # The default's share of weight on tests of single columns, which find a change that many columns would dilute.
 _COLUMN_WEIGHT = 0.15
-# Small shifts keep most of a real difference, so measured against its own shifts even a huge one looks ordinary.
+# Small rotations keep most of a real difference, so measured against its own rotations even a huge one looks ordinary.
 # There the statistics, which are all of order 1 at most, compete by their size.
-_SHIFT_SCALE = 20.0
-_SHORT_NOTE = "The series are short for their memory, so the p-value may be too small."
+_ROTATION_SCALE = 20.0
+_SHORT_NOTE = "The series are short for their memory: only a large difference can show, and a trend counts as one."
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,7 @@ def two_sample_test(
     rng: Any = 0,
     *,
     serial: bool | None = None,
+    device: str = "auto",
 ) -> Result:
     """Test whether two samples come from one distribution.
 
@@ -87,8 +89,11 @@ def two_sample_test(
     n_resamples : int
         The p-value is at least 1 / (n_resamples + 1).
     rng : int, numpy Generator or None
+        Draws the resamples and the landmarks.
     serial : bool, optional
         Whether rows depend on their neighbours, as in a time series. By default their autocorrelation decides.
+    device : str
+        Where the kernel matrices are computed; "auto" takes a CUDA GPU if there is one.
 
     Returns
     -------
@@ -97,19 +102,25 @@ def two_sample_test(
         the other, and is comparable between runs against the same ``x``. ``columns`` holds one for each column.
     """
     check_resamples(n_resamples)
-    rng = np.random.default_rng(rng)
-    return compare(Pooled.of(x, y, rng), bandwidth, kernel, n_resamples, rng, serial)
+    rng, place = np.random.default_rng(rng), resolve_device(device)
+    return compare(Pooled.of(x, y, rng), bandwidth, kernel, n_resamples, rng, serial, place)
 
 
 @torch.no_grad()
 def compare(
-    pooled: Pooled, bandwidth: Any, kernel: Any, n_resamples: int, rng: np.random.Generator, serial: bool | None
+    pooled: Pooled,
+    bandwidth: Any,
+    kernel: Any,
+    n_resamples: int,
+    rng: np.random.Generator,
+    serial: bool | None,
+    device: torch.device,
 ) -> Result:
     """:func:`two_sample_test` on samples that are already pooled."""
     m, n, lag = pooled.m, len(pooled.rows) - pooled.m, pooled.memory(serial, pooled.variables)
     bins = make_bins(m, n, lag, n_resamples, rng)
-    # Shifts have little power, and a slow column would drown the others. Those with no memory are permuted instead.
-    free = [bins.is_shifted and not pooled.memory(serial, [variable]) for variable in pooled.variables]
+    # Rotations have little power, and a slow column would drown the others. Those with no memory are permuted instead.
+    free = [bins.is_rotated and not pooled.memory(serial, [variable]) for variable in pooled.variables]
     kept, apart = (
         [v for v, is_free in zip(pooled.variables, free, strict=True) if is_free == b] for b in (False, True)
     )
@@ -126,9 +137,9 @@ def compare(
         fused = fuse(evidence(values), np.full(len(values), 1 / len(values)))
         statistic, width, method = values[0, 0] * abs(values[0, 0]), None, f"MMD (linear time), {DEEP}"
     else:
-        tested, family = bins, choose_family(bandwidth, kernel, pooled.space, pooled.rows, rng)
+        tested, family = bins, choose_family(bandwidth, kernel, pooled.space, pooled.rows, rng).to(device)
         values = resampled_mmd(family, pooled.rows, bins, rng)
-        scores, weights = _SHIFT_SCALE * values if bins.is_shifted else evidence(sharpened(values)), family.weights
+        scores, weights = _ROTATION_SCALE * values if bins.is_rotated else evidence(sharpened(values)), family.weights
         best = int(scores[:, 0].argmax())
         statistic, width = values[best, 0], family.bandwidths[best]
         method = f"MMD ({'all pairs' if m + n <= MAX_QUADRATIC_ROWS else 'linear time'}), {family.description}"
@@ -147,14 +158,14 @@ def compare(
     return Result(
         statistic=float(statistic),
         pvalue=overall,
-        effect_size=max([_effect_size(pooled, bins), *changed]),
+        effect_size=max([_effect_size(pooled, bins, device), *changed]),
         method=f"{method}, {tested.null}" + " (permutations for the columns with no memory)" * bool(permuted),
         bandwidth=width,
         n_rows=(m, n),
         n_resamples=len(fused) - 1,
         serial=lag > 0,
         columns=tuple(columns),
-        notes=(SERIAL_NOTE,) * bool(lag and serial is None) + (_SHORT_NOTE,) * bins.is_shifted,
+        notes=(SERIAL_NOTE,) * bool(lag and serial is None) + (_SHORT_NOTE,) * bins.is_rotated,
     )
 
 
@@ -165,7 +176,7 @@ def _test_columns(
     if pooled.space.encoding.image_shape is not None:
         return [], np.empty((0, len(bins.labels)))
     values = resampled_marginals(tested, bins)
-    scores = _SHIFT_SCALE * values if bins.is_shifted else evidence(values)
+    scores = _ROTATION_SCALE * values if bins.is_rotated else evidence(values)
     # A column is judged against the largest of all columns in each resample, which adjusts for their number.
     largest = scores.max(axis=0)
     columns = [
@@ -175,11 +186,11 @@ def _test_columns(
     return columns, scores
 
 
-def _effect_size(pooled: Pooled, bins: Bins) -> float:
+def _effect_size(pooled: Pooled, bins: Bins, device: torch.device) -> float:
     """√(MMD² / 2), at most the total variation distance. Its scales and bandwidths come from the reference alone."""
     rng, reference = np.random.default_rng(0), pooled.rows[: pooled.m]
     space = Space.of(pooled.space.encoding, reference)
     median = median_bandwidth(space, some_rows(reference, 1000, rng))
-    family = Gaussians(space, [median / 8, median / 2])
+    family = Gaussians(space, [median / 8, median / 2]).to(device)
     observed = replace(bins, labels=bins.labels[:1])
     return math.sqrt(min(max(resampled_mmd(family, pooled.rows, observed, rng).max() / 2, 0), 1))

@@ -48,7 +48,7 @@ class Witness(Embedded):
     @cached_property
     def test(self) -> Result:
         """The default two-sample test of the same samples."""
-        return compare(self._pooled, "auto", None, 999, np.random.default_rng(self._seed), None)
+        return compare(self._pooled, "auto", None, 999, np.random.default_rng(self._seed), None, torch.device("cpu"))
 
     @property
     def columns(self) -> tuple[ColumnEffect, ...]:
