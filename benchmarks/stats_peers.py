@@ -9,31 +9,31 @@ from pathlib import Path
 import numpy as np
 from joblib import Memory
 
-_remembered = Memory(Path(tempfile.gettempdir()) / "kernwise-benchmarks", verbose=0).cache
+remembered = Memory(Path(tempfile.gettempdir()) / "kernwise-benchmarks", verbose=0).cache
 
 
-@_remembered
+@remembered
 def fuse(x: np.ndarray, y: np.ndarray) -> bool:
     import kt
 
     return bool(kt.two_sample(x, y, "mmdfuse", number_permutations=299).reject)
 
 
-@_remembered
+@remembered
 def mmdagg(x: np.ndarray, y: np.ndarray) -> bool:
     import kt
 
     return bool(kt.two_sample(x, y, "mmdagg", B1=999, B2=499).reject)
 
 
-@_remembered
+@remembered
 def hsicagg(x: np.ndarray, y: np.ndarray) -> bool:
     import kt
 
     return bool(kt.independence(x, y).reject)
 
 
-@_remembered
+@remembered
 def hyppo_hsic(x: np.ndarray, y: np.ndarray) -> bool:
     from hyppo.independence import Hsic
 

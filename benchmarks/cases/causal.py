@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import kernwise as kw
-from benchmarks.causal_peers import peer_graph, peer_pvalue
+from benchmarks.causal_peers import on_one_thread, peer_graph, peer_pvalue, timed_peer_graph
 from benchmarks.causal_problems import (
     Edges,
     additive,
@@ -23,7 +23,7 @@ from benchmarks.harness import Table, case, in_fresh_process, resident, timed
 
 PEERS = ("kci", "rcit")
 # KCI takes minutes for one graph, so it sees only the first few.
-KCI_GRAPHS = {10: 3, 20: 1}
+KCI_GRAPHS = {10: 3, 20: 2}
 GRAPHS = {10: 12, 20: 4}
 # For each null, given variables and rows: the runs of the default, of median bandwidths, of KCI and of RCIT.
 NULL_RUNS = {
@@ -31,12 +31,12 @@ NULL_RUNS = {
     (confounded, 2, 400): (500, 0, 0, 0),
     (confounded, 5, 400): (500, 100, 200, 200),
     (additive, 5, 400): (500, 100, 200, 200),
-    (interacting, 5, 400): (40, 40, 40, 40),
+    (interacting, 5, 400): (500, 40, 200, 200),
     (confounded, 1, 4000): (500, 0, 0, 0),
-    (confounded, 2, 4000): (350, 0, 0, 0),
-    (confounded, 5, 4000): (350, 0, 0, 40),
-    (additive, 5, 4000): (350, 0, 0, 40),
-    (interacting, 5, 4000): (20, 0, 0, 20),
+    (confounded, 2, 4000): (500, 0, 0, 0),
+    (confounded, 5, 4000): (500, 0, 0, 40),
+    (additive, 5, 4000): (500, 0, 0, 40),
+    (interacting, 5, 4000): (100, 0, 0, 20),
 }
 
 
@@ -70,7 +70,7 @@ def conditional(_: Path) -> list[Table]:
         level.append([problem.__name__, d, n, *rates])
 
     power = []
-    for problem, d in ((confounded, 1), (confounded, 5), (additive, 5)):
+    for problem, d in ((confounded, 1), (confounded, 5), (additive, 5), (interacting, 5)):
         row: list = [f"{problem.__name__}, shared noise", d]
         for method in ("auto", *PEERS):
             threshold = np.quantile(_pvalues(method, problem, 400, d, 500 if method == "auto" else 200), 0.05)
@@ -118,19 +118,23 @@ def _dag(d: int, run: int, n: int = 1000) -> tuple:
     return additive_noise_dag(np.random.default_rng([1, d, run]), n, d)
 
 
-@case("discover", "Causal discovery: accuracy on random graphs")
+@case("discover", "Causal discovery: random graphs")
 def discover(_: Path) -> list[Table]:
     """Random DAGs with as many edges as variables, and 1,000 rows. Each variable is a sum of random smooth functions
     of its parents, with Gaussian noise. The figures are mean structural Hamming distances: the pairs whose edge is
     missing, extra or directed otherwise. The peers are causal-learn's stable PC at level 0.05, and "max-p" is its
-    other rule for colliders. KCI takes minutes a graph, so it ran on the first few only.
+    other rule for colliders. KCI takes minutes a graph, so it ran on the first few only. Times are CPU seconds on one
+    thread; the peers' graphs and times are remembered from an earlier run on the same machine.
     """
-    classes, dags = [], []
+    classes, times, dags = [], [], []
+    _discover(_dag(10, 0, 50)[0][:, :3])
     for d, count in GRAPHS.items():
-        scores, against_dag = [], []
+        scores, seconds, against_dag = [], [], []
         for data, dag in (_dag(d, run) for run in range(count)):
-            found = [_discover(data), peer_graph("rcit", data), peer_graph("rcit", data, max_p=True)]
-            found += [peer_graph("kci", data)] if len(scores) < KCI_GRAPHS[d] else []
+            peers = [("rcit", False), ("rcit", True), ("kci", False)][: 2 + (len(scores) < KCI_GRAPHS[d])]
+            runs = [on_one_thread(partial(_discover, data)), *(timed_peer_graph(t, data, max_p) for t, max_p in peers)]
+            found, taken = zip(*runs, strict=True)
+            seconds.append(taken)
             scores.append([hamming_distance(edges, equivalence_class(dag)) for edges in found])
             truth, noise = set(dag.edges), _discover(data, additive_noise=True)
             added = {(b, a) for a, b in found[0] - noise}
@@ -139,6 +143,8 @@ def discover(_: Path) -> list[Table]:
             )
         classes.append([d, count, *np.mean([row[:3] for row in scores], axis=0), None])
         classes.append([d, KCI_GRAPHS[d], *np.mean(scores[: KCI_GRAPHS[d]], axis=0)])
+        ours, rcit, max_p, kci = np.mean(seconds[: KCI_GRAPHS[d]], axis=0)
+        times.append([d, KCI_GRAPHS[d], ours, rcit, max_p, kci, f"{rcit / ours:.1f}×", f"{kci / ours:.0f}×"])
         dags.append([d, count, *np.mean(against_dag, axis=0)[:2], *np.sum(against_dag, axis=0)[2:].tolist()])
     return [
         Table(
@@ -147,22 +153,16 @@ def discover(_: Path) -> list[Table]:
             "Against the true equivalence class.",
         ),
         Table(
+            ["Variables", "Graphs", "kernwise, s", "RCIT, s", "RCIT, max-p, s", "KCI, s", "RCIT ratio", "KCI ratio"],
+            times,
+            "Mean time for one graph.",
+        ),
+        Table(
             ["Variables", "Graphs", "Default", "With additive noise", "Arrows added", "Of them right"],
             dags,
             "Against the true DAG.",
         ),
     ]
-
-
-@case("discover-speed", "Causal discovery: speed")
-def discover_speed(_: Path) -> Table:
-    """The first random graph with 10 variables and 1,000 rows, timed once."""
-    data = _dag(10, 0)[0]
-    _discover(data[:50, :2])
-    ours = timed(partial(_discover, data))[0]
-    peers = {test: timed(partial(peer_graph, test, data))[0] for test in PEERS[::-1]}
-    rows = [[f"PC with {test.upper()}", seconds, f"{seconds / ours:.3g}×"] for test, seconds in peers.items()]
-    return Table(["Method", "Seconds", "Against kernwise"], [["kernwise", ours, None], *rows])
 
 
 def _large() -> list:
