@@ -67,6 +67,11 @@ def test_tables_ignore_ids_and_keep_new_labels_apart():
     chosen = model.suggest(pd.DataFrame({"run": range(6), "metal": metals, "heat": 0.5}), 4)
     assert sorted(chosen) == [0, 1, 3, 4]
     assert list(chosen).index(1) < list(chosen).index(0)
+    gapped = pd.DataFrame({"metal": ["zinc", None, "iron"], "heat": [np.nan, 0.9, 0.1]})
+    with pytest.warns(UserWarning, match="1 of the candidates are left out: they have no value for '(heat|metal)'"):
+        assert list(model.suggest(gapped, 1)) == [2]
+    with pytest.raises(ValueError, match="no value for 'heat'"):
+        model.suggest(gapped[:1], 1)
 
 
 def test_several_targets_spread_over_a_concave_front_or_follow_their_goals():

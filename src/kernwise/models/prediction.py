@@ -148,7 +148,7 @@ class Predictions:
         query = self._query(candidates)
         rows = distinct_candidates(query, self.encoding_, candidates)
         if n > len(rows):
-            raise ValueError(f"{n:,} suggestions were asked for, but only {len(rows):,} of the candidates are distinct")
+            raise ValueError(f"only {len(rows):,} of the candidates are distinct and complete, so {n:,} is too many")
         return thompson(signed, query, rows, int(n), seed_from(random_state))
 
     def torch_view(self) -> TorchView:

@@ -1,6 +1,7 @@
 """Choosing the next experiments by Thompson sampling."""
 
 import math
+import warnings
 from collections.abc import Mapping
 from numbers import Integral
 from typing import Any
@@ -41,16 +42,30 @@ def goals(maximize: Any, outputs: list[Output], names: list[str] | None) -> Goal
 
 
 def distinct_candidates(query: Query, encoding: Encoding, candidates: Any) -> Tensor:
-    """Where each distinct experiment first stands. Columns that the model does not use make no difference."""
-    # The encoding gives the same numbers to labels that it has not seen, and may give a gap the usual value.
-    marks = [query.hidden] if query.hidden.any() else []
-    if worded := [position for position, kind in enumerate(encoding.kinds.values()) if kind in ("category", "text")]:
-        columns = encoding._inputs(candidates)
-        for labels, codes in (columns[position].labels() for position in worded):
-            marks.append(np.unique(np.array(labels, object), return_inverse=True)[1][codes].astype(float))
+    """Where each distinct experiment first stands. Columns that the model does not use make no difference.
+
+    A row with a gap where training had none is left out: it cannot be run, yet its uncertainty would favour it.
+    """
+    columns, keys, is_whole = encoding._inputs(candidates), [query.x], np.ones(len(query.x), bool)
+    for position, column in enumerate(columns if isinstance(columns, list) else []):
+        encoder = encoding.encoders[position]
+        gaps = encoder.unfamiliar(column)
+        if encoder.kind in ("boolean", "category", "text"):
+            # The encoding gives the same numbers to all the labels that it has not seen.
+            labels, codes = column.labels()
+            distinct, numbers = np.unique(np.array(labels, object), return_inverse=True)
+            keys.append(torch.as_tensor(numbers[codes], device=query.x.device))
+            gaps = gaps & (distinct == "")[numbers[codes]]
+        if gaps.any():
+            cause = f"no value for {encoding.names[position]!r}, which every training row had"
+            if gaps.all():
+                raise ValueError(f"the candidates have {cause}")
+            warnings.warn(f"{gaps.sum():,} of the candidates are left out: they have {cause}", stacklevel=4)
+            is_whole &= ~gaps
+    whole = torch.as_tensor(is_whole, device=query.x.device)
     # Adding 0 turns −0 into 0.
-    keys = torch.column_stack([query.x, *(torch.as_tensor(mark, device=query.x.device) for mark in marks)]).add_(0)
-    return distinct_rows(keys)[0]
+    first = distinct_rows(torch.column_stack([*keys, whole]).add_(0))[0]
+    return first[whole[first]]
 
 
 def thompson(goals: Goals, query: Query, rows: Tensor, n: int, seed: int) -> np.ndarray:
