@@ -6,7 +6,7 @@ import pytest
 ROOT = Path(__file__).parent.parent
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/regression.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/optimisation.md", "docs/regression.md"])
 def test_the_code_runs_and_its_model_predicts(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
