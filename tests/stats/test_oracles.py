@@ -14,6 +14,7 @@ from kernwise.stats import mmd, shifts
 from kernwise.stats.bins import make_bins
 from kernwise.stats.families import Given
 from kernwise.stats.pseudolikelihood import Pseudolikelihood
+from kernwise.stats.variables import rank_shares
 
 
 def gaussian(x, z, width):
@@ -141,3 +142,29 @@ def test_jacobian_does_not_underflow():
         terms.append(2 * np.linalg.slogdet(offsets / width**2)[1] - (offsets**2).sum((1, 2)) / width**2)
     found = Pseudolikelihood(torch.tensor(x), torch.tensor(z)).log_jacobians(width).numpy()
     assert found == pytest.approx(np.logaddexp.reduce(terms) / 2, rel=1e-6)
+
+
+@pytest.mark.parametrize("memory", [0, 2, 40])
+def test_low_rank_statistics_are_those_of_the_full_sums(memory):
+    rng = np.random.default_rng(0)
+    bins = make_bins(170, 131, memory, 20, rng)
+    sums = torch.tensor(rng.normal(size=(3, len(bins.sizes), 5)))
+    np.testing.assert_allclose(bins.mmd_of_features(sums), bins.mmd_squared(sums @ sums.mT, within=False), atol=1e-12)
+
+
+def test_rotations_give_uniform_pvalues_on_gaussian_series():
+    bins = make_bins(64, 64, 30, 199, np.random.default_rng(0))
+    series = np.random.default_rng(1).normal(size=(4000, 128))
+    decay = np.exp(-1 / (0.55 * 30))
+    for half in np.hsplit(series, 2):
+        for t in range(1, 64):
+            half[:, t] = decay * half[:, t - 1] + np.sqrt(1 - decay**2) * half[:, t]
+    values = np.abs(bins.mean_differences(torch.tensor(series.T)))
+    pvalues = np.mean(values >= values[:, :1], axis=1)
+    assert stats.kstest(pvalues, "uniform").statistic < 0.05
+
+
+def test_rank_shares_are_scipys():
+    values = np.random.default_rng(0).normal(size=(4, 50))
+    for some in (values, values.round(), np.ones((2, 5))):
+        np.testing.assert_allclose(rank_shares(some), (stats.rankdata(some, axis=1) - 0.5) / some.shape[1])

@@ -11,6 +11,8 @@ import torch
 from scipy.linalg import block_diag
 from torch import Tensor
 
+from kernwise.bases import block_rows
+
 _BINS = 128
 _MAX_BINS = 256
 _LEAST_BINS_A_SAMPLE = 16
@@ -54,25 +56,46 @@ class Bins:
     def is_rotated(self) -> bool:
         return self.null == _ROTATIONS
 
+    def _pairs(self, within: bool, like: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Which pairs of bins count, how many pairs of rows each holds, and the factor from ℓᵀSℓ to MMD²."""
+        sizes, position = self.sizes.to(like), torch.arange(len(self.sizes), device=like.device)
+        used = ((position[:, None] - position).abs() > self.gap) | (within and not self.gap)
+        pairs, first = (torch.outer(sizes, sizes) - sizes.diag()) * used, self.labels[0].to(like)
+        second = 1 - first
+        return used, pairs, 1 / (first @ pairs @ first) + 1 / (second @ pairs @ second) + 2 / (first @ pairs @ second)
+
     def mmd_squared(self, sums: Tensor, within: bool) -> np.ndarray:
         """Each kernel's unbiased MMD² under each labelling, from its (kernels, bins, bins) sums over pairs of rows.
 
         ``within`` says whether the diagonal holds sums over distinct rows of one bin; otherwise it is ignored.
         """
-        sizes, position = self.sizes.to(sums), torch.arange(len(self.sizes), device=sums.device)
-        apart = (position[:, None] - position).abs()
-        used = (apart > self.gap) | (within and not self.gap)
-        pairs = (torch.outer(sizes, sizes) - sizes.diag()) * used
-        # MMD² is blind to any f(x) + f(x′) in the kernel. With the best such term taken off, the sums over the two
-        # samples are equal and the sum across is their negative, so one quadratic form gives all three.
-        sums = sums * used
-        offsets = torch.linalg.solve(pairs.sum(1).diag() + pairs, sums.sum(2).T).T
+        used, pairs, scale = self._pairs(within, sums)
+        sums, labels = sums * used, self.labels.to(sums)
+        offsets = _offsets(pairs, sums.sum(2))
         centred = sums - pairs * (offsets[:, :, None] + offsets[:, None, :])
         centred[centred.abs().amax((1, 2)) <= 1e-9 * sums.abs().amax((1, 2))] = 0
-        labels = self.labels.to(sums)
-        first, second = labels[0], 1 - labels[0]
-        scale = 1 / (first @ pairs @ first) + 1 / (second @ pairs @ second) + 2 / (first @ pairs @ second)
         return (scale * torch.stack([(labels @ matrix).mul_(labels).sum(1) for matrix in centred])).numpy(force=True)
+
+    def mmd_of_features(self, sums: Tensor) -> np.ndarray:
+        """The same for many kernels of low rank, from their features' (kernels, bins, features) sums F over each bin.
+
+        FFᵀ is never formed: ℓᵀFFᵀℓ is ‖Fᵀℓ‖², less the terms of the pairs that do not count.
+        """
+        _, pairs, scale = self._pairs(False, sums)
+        flat, labels = sums.transpose(0, 1).flatten(1), self.labels
+        parts = labels.split(block_rows(flat.shape[1], 64))
+        values = torch.cat([(part @ flat).square_().view(len(part), len(sums), -1).sum(2) for part in parts]).T
+        by_bin, size = (sums * sums.sum(1, keepdim=True)).sum(2), sums.square().sum((1, 2))
+        for step in range(self.gap + 1):
+            # A pair of neighbouring bins stands for its mirror image too.
+            end = len(self.sizes) - step
+            near = (sums[:, step:] * sums[:, :end]).sum(2) * (1 if step else 0.5)
+            values -= 2 * near @ (labels[:, step:] * labels[:, :end]).T
+            by_bin[:, step:] -= near
+            by_bin[:, :end] -= near
+        values -= 2 * _offsets(pairs, by_bin) @ (labels * (labels @ pairs)).T
+        values[values.abs().amax(1) <= 1e-9 * size] = 0
+        return (scale * values).numpy()
 
     def mean_differences(self, features: Tensor) -> np.ndarray:
         """Each of the rows' (n, k) features' mean in the first sample less that in the second, under each labelling."""
@@ -80,6 +103,15 @@ class Bins:
         sums = centred.new_zeros(len(self.sizes), centred.shape[1]).index_add_(0, self.index, centred)
         m = self.labels[0] @ self.sizes.to(sums)
         return (sums.T @ self.labels.T * (1 / m + 1 / (len(centred) - m))).numpy()
+
+
+def _offsets(pairs: Tensor, by_bin: Tensor) -> Tensor:
+    """The f for which taking f(x) + f(x′) off each kernel makes its (kernels, bins) sums over partners 0.
+
+    MMD² is blind to such a term. Without it, the sums over the two samples are equal and the sum across is their
+    negative, so one quadratic form in the labels gives all three.
+    """
+    return torch.linalg.solve(pairs.sum(1).diag() + pairs, by_bin.T).T
 
 
 def make_bins(m: int, n: int, memory: int, resamples: int, rng: np.random.Generator) -> Bins:

@@ -1,18 +1,16 @@
 """The Hilbert–Schmidt independence criterion as a bare statistic."""
 
-import math
 from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
 import torch
 
-from kernwise.bases import block_rows, blocks
 from kernwise.devices import resolve_device
 from kernwise.kernels import Kernel
 from kernwise.stats.families import one_kernel
 from kernwise.stats.samples import paired_samples
-from kernwise.stats.space import Space
+from kernwise.stats.space import Space, tiles
 
 
 @torch.no_grad()
@@ -42,12 +40,12 @@ def hsic(
         # HSIC is blind to a constant in the kernel, and a large one would cancel the digits that matter.
         sides.append((family, rows, next(family.matrices(rows[:1], rows[:1]))))
     n, products, sums = len(rows), rows.new_zeros(()), rows.new_zeros(2, len(rows))
-    parts = blocks(n, 8 * math.isqrt(block_rows(8)))
+    parts = tiles(max((rows for _, rows, _ in sides), key=torch.numel))
     # The matrices are symmetric, so a tile below the diagonal also stands for its mirror image.
     for down, across in combinations_with_replacement(parts, 2):
-        tiles = [next(family.matrices(rows[down], rows[across])) - offset for family, rows, offset in sides]
-        products += (1 + (down != across)) * (tiles[0].flatten() @ tiles[1].flatten())
-        for total, tile in zip(sums, tiles, strict=True):
+        both = [next(family.matrices(rows[down], rows[across])) - offset for family, rows, offset in sides]
+        products += (1 + (down != across)) * (both[0].flatten() @ both[1].flatten())
+        for total, tile in zip(sums, both, strict=True):
             total[down] += tile.sum(1)
             if down != across:
                 total[across] += tile.sum(0)

@@ -41,13 +41,13 @@ class EmbeddingPosterior:
     def __post_init__(self) -> None:
         self.kernel, self._prior = (self.space.gaussian(factor * self.bandwidth) for factor in (1, math.sqrt(2)))
         self._landmarks = self.rows[choose_pivots(self._prior, self.rows, _LANDMARKS, tolerance=1e-4)]
-        self._at_landmarks = self.empirical(self._landmarks)
+        self._at_landmarks, _, errors = self._errors(self._landmarks[:0])
         self._amplitude = self._at_landmarks.square().mean()
         # Where no row is near, the empirical variance is 0, though a next row could fall there. The floor allows
         # for half of one, as close as a row's nearest neighbour typically is.
         nearest = self.kernel(self._landmarks, self.rows[:: 1 + len(self.rows) // 5000]).topk(2).values[:, 1].median()
         self._floor = (0.5 * nearest / len(self.rows)).square() + 1e-12 * self._amplitude
-        covariance = self._amplitude * self._prior(self._landmarks) + self._errors(self._landmarks)[2]
+        covariance = self._amplitude * self._prior(self._landmarks) + errors
         covariance.diagonal().add_(self._floor)
         self._factor = cholesky(covariance)
 
@@ -61,20 +61,25 @@ class EmbeddingPosterior:
         return torch.cat(sums) / len(self.rows)
 
     def _errors(self, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """μ̂ at the points, the variance of its error, and that error's covariance with those at the landmarks."""
-        n, sums = len(self.rows), points.new_zeros(2 + len(self._landmarks), len(points))
-        for part in blocks(n, max(len(points), _LANDMARKS)):
-            values = self.kernel(points, self.rows[part]).T
-            sums[2:].addmm_(self.kernel(self._landmarks, self.rows[part]) - self._at_landmarks[:, None], values)
-            sums[0] += values.sum(0)
-            sums[1] += values.square_().sum(0)
+        """At the landmarks and then the points: μ̂, and its error's variance and covariance with the landmarks'."""
+        n, count, points = len(self.rows), len(self._landmarks), torch.cat([self._landmarks, points])
+        sums, centre = points.new_zeros(2 + count, len(points)), None
+        for part in blocks(n, 2 * len(points)):
+            values = self.kernel(points, self.rows[part])
+            # Sums about a rough mean lose no digits, and need no second pass.
+            centre = values.mean(1) if centre is None else centre
+            values -= centre[:, None]
+            sums[2:].addmm_(values[:count], values.T)
+            sums[0] += values.sum(1)
+            sums[1] += values.square_().sum(1)
         sums /= n
-        return sums[0], (sums[1] - sums[0].square()).clamp(min=0) / (n - 1), sums[2:] / (n - 1)
+        variance, covariance = (sums[1] - sums[0].square()).clamp(min=0), sums[2:] - sums[0, :count, None] * sums[0]
+        return sums[0] + centre, variance / (n - 1), covariance / (n - 1)
 
     def _moments(self, points: Tensor) -> Tensor:
         # It is the small error μ̂(t) − μ(t) that is conditioned, so nothing cancels against the wide prior.
-        empirical, variance, cross = self._errors(points)
-        variance += self._floor
+        empirical, variance, cross = (part[..., len(self._landmarks) :] for part in self._errors(points))
+        variance = variance + self._floor
         seen, error = half_solve(self._factor, self._at_landmarks[:, None]), half_solve(self._factor, cross)
         link = error + half_solve(self._factor, self._amplitude * self._prior(self._landmarks, points))
         news = (self._amplitude + variance - link.square().sum(0)).clamp(min=self._floor).sqrt()

@@ -109,8 +109,7 @@ class Features:
     def _whiten(self, centred: Tensor) -> None:
         # A text's axes share one unit, and a table's columns do not.
         scale = torch.tensor(np.ones_like(self.space.scale) if self.is_text else self.space.scale)
-        scaled = centred / scale
-        _, strengths, axes = torch.linalg.svd(scaled, full_matrices=False)
+        _, strengths, axes = torch.linalg.svd(torch.linalg.qr(centred / scale, mode="r")[1], full_matrices=False)
         variances = strengths.square()
         self.whitening = axes.T / scale[:, None] * (variances + _RIDGE * variances.mean() + 1e-30).rsqrt()
 

@@ -1,20 +1,19 @@
 """The maximum mean discrepancy, from kernel sums over bins of rows."""
 
-import math
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from kernwise.bases import block_rows, blocks, choose_pivots
+from kernwise.bases import blocks, choose_pivots
 from kernwise.devices import resolve_device
 from kernwise.kernels import Kernel
 from kernwise.solvers.algebra import cholesky, half_solve
 from kernwise.stats.bins import Bins
 from kernwise.stats.families import Family, one_kernel
 from kernwise.stats.samples import as_sample, pool
-from kernwise.stats.space import Space, some_rows
+from kernwise.stats.space import Space, some_rows, tiles
 
 # Up to this many pooled rows every pair is evaluated. Beyond it, the kernels are projected on landmarks.
 MAX_QUADRATIC_ROWS = 5000
@@ -31,13 +30,12 @@ def _pair_sums(family: Family, rows: Tensor, index: Tensor) -> Tensor:
     """(kernels, bins, bins) sums of k over all pairs of distinct rows; ``index`` is each row's bin, sorted."""
     count, rows, index = int(index[-1]) + 1, rows.to(family.device), index.to(family.device)
     sums = rows.new_zeros(len(family.bandwidths), count, count)
-    side = math.isqrt(block_rows(8))
-    for start in range(0, len(rows), side):
-        tile, stop = slice(start, start + side), start + side
+    parts = tiles(rows)
+    for number, tile in enumerate(parts):
         by_row = rows.new_zeros(len(family.bandwidths), count, len(rows[tile]))
-        for other in blocks(min(stop, len(rows)), 8 * side):
+        for other in parts[: number + 1]:
             for total, matrix in zip(by_row, family.matrices(rows[other], rows[tile]), strict=True):
-                _add_by_bin(total, index[other], matrix.triu(other.start - start + 1) if other.stop > start else matrix)
+                _add_by_bin(total, index[other], matrix.triu(1) if other == tile else matrix)
         sums.index_add_(2, index[tile], by_row)
     return sums + sums.mT
 

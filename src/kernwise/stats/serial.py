@@ -1,12 +1,14 @@
 """Whether rows depend on the rows before them, beyond what sorting the table explains."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 from scipy import fft
 from scipy.special import ndtri
 
-from kernwise.stats.variables import Variable
+from kernwise.bases import blocks
+from kernwise.stats.variables import Variable, rank_shares
 
 _ROWS = 10_000
 _MIN_ROWS = 20
@@ -27,7 +29,7 @@ def memory(variables: list[Variable]) -> int:
         if _is_fine(starts):
             # A running total is in order too. Over a few rows a true sort key explains nothing, but a series persists.
             nearby, starts = np.arange(len(starts)) % _NEARBY == 0, np.arange(len(starts)) == 0
-            suspects = [variable for variable in suspects if _longest_lag([variable], nearby, len(variables))]
+            suspects = list(compress(suspects, _lags(suspects, nearby, len(variables))))
         if lag := _longest_lag(suspects, starts, len(variables)):
             return lag * rows.step
     return 0
@@ -35,7 +37,7 @@ def memory(variables: list[Variable]) -> int:
 
 def is_stepwise(variable: Variable, columns: int) -> bool:
     """Whether the rows are independent but for one stretch with another level or spread, such as an outage."""
-    ranks, starts = _ranks(variable), np.arange(len(variable.values)) == 0
+    ranks, starts = _ranks([variable])[0], np.arange(len(variable.values)) == 0
     for series in (ranks, np.abs(ranks), np.isnan(variable.values) * 1.0):
         drift = np.cumsum(series - series.mean())[:-1]
         starts[[1 + drift.argmin(), 1 + drift.argmax()]] = True
@@ -70,7 +72,7 @@ def _views(n: int) -> list[slice]:
 def _groups(variables: list[Variable]) -> tuple[np.ndarray, list[Variable]]:
     """Where the columns that the table is sorted by start a new group, and the other autocorrelated columns."""
     starts = np.arange(len(variables[0].values)) == 0
-    suspects = [variable for variable in variables if _longest_lag([variable], starts, len(variables))]
+    suspects = list(compress(variables, _lags(variables, starts, len(variables))))
     while not _is_fine(starts):
         # In a panel, the time starts again in each group.
         suspects = [variable for variable in suspects if not _tells_time(variable, starts)]
@@ -87,8 +89,7 @@ def _is_fine(starts: np.ndarray) -> bool:
 
 
 def _longest_lag(variables: list[Variable], starts: np.ndarray, columns: int) -> int:
-    threshold = -ndtri(_FALSE_ALARMS / (4 * columns)) / np.sqrt(len(starts))
-    return max((_lag(variable, starts, threshold) for variable in variables), default=0)
+    return int(_lags(variables, starts, columns).max(initial=0))
 
 
 def _changes(values: np.ndarray) -> np.ndarray:
@@ -115,26 +116,34 @@ def _is_sorted(variable: Variable, starts: np.ndarray) -> bool:
     return len(np.unique(pairs[runs])) == runs.sum()
 
 
-def _ranks(variable: Variable) -> np.ndarray:
-    """Ranks from −½ to ½, with missing values the lowest."""
-    values = np.nan_to_num(variable.values, nan=-1 if variable.levels else np.finfo(float).min)
-    _, level, counts = np.unique(values, return_inverse=True, return_counts=True)
-    if variable.levels is not None:
-        # Levels are numbered as they first appear, which would look like a trend.
-        order = np.random.default_rng(0).permutation(len(counts))
-        level, counts = np.argsort(order)[level], counts[order]
-    return ((np.cumsum(counts) - counts / 2) / len(values) - 0.5)[level]
+def _numbers(variable: Variable) -> np.ndarray:
+    if variable.levels is None:
+        return variable.values
+    # Levels are numbered as they first appear, which would look like a trend.
+    found, level = np.unique(np.nan_to_num(variable.values, nan=-1), return_inverse=True)
+    return np.argsort(np.random.default_rng(0).permutation(len(found)))[level]
 
 
-def _lag(variable: Variable, starts: np.ndarray, threshold: float) -> int:
-    """The lag by which the autocorrelations of the ranks and of their spread fade; 0 if they are within chance."""
-    ranks = _ranks(variable)
-    group, lag = np.cumsum(starts) - 1, 0
-    for series in (ranks, np.abs(ranks)):
-        series = series - (np.bincount(group, series) / np.bincount(group))[group]
-        total = series @ series
-        # Taking off g group means gives independent rows a correlation of about −g/n.
-        if total > 1e-12 and abs(series[1:] @ series[:-1] / total + (group[-1] + 1) / len(series)) > threshold:
-            correlation = fft.irfft(np.abs(fft.rfft(series, 2 * len(series))) ** 2) / total
-            lag = max(lag, int(np.argmax(correlation < _FADED)))
-    return lag
+def _ranks(variables: list[Variable]) -> np.ndarray:
+    """(variables, n) ranks from −½ to ½, with missing numbers the lowest."""
+    return rank_shares(np.fmax([*map(_numbers, variables)], -np.inf)) - 0.5
+
+
+def _lags(variables: list[Variable], starts: np.ndarray, columns: int) -> np.ndarray:
+    """For each variable, the lag by which the autocorrelations of its ranks and of their spread fade within groups.
+
+    It is 0 where they are within chance, for a table of so many ``columns``.
+    """
+    n, firsts, lags = len(starts), np.flatnonzero(starts), np.zeros(len(variables), int)
+    sizes, threshold = np.diff(firsts, append=n), -ndtri(_FALSE_ALARMS / (4 * columns)) / np.sqrt(n)
+    for part in blocks(len(variables), 8 * n):
+        ranks = _ranks(variables[part])
+        for series in (ranks, np.abs(ranks)):
+            series = series - np.repeat(np.add.reduceat(series, firsts, axis=1) / sizes, sizes, axis=1)
+            total, adjacent = np.vecdot(series, series), np.vecdot(series[:, 1:], series[:, :-1])
+            # Taking off g group means gives independent rows a correlation of about −g/n.
+            beyond = (total > 1e-12) & (np.abs(adjacent + total * len(firsts) / n) > threshold * total)
+            if beyond.any():
+                correlation = fft.irfft(np.abs(fft.rfft(series[beyond], 2 * n)) ** 2) / total[beyond, None]
+                lags[part][beyond] = np.maximum(lags[part][beyond], np.argmax(correlation < _FADED, axis=1))
+    return lags

@@ -1,5 +1,6 @@
 """A sample as points, in a space where every column counts alike."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from kernwise.bases import block_rows
 from kernwise.kernels import RBF, Parameter
 from kernwise.stats.samples import Sample, as_sample
 from kernwise.storage import storable
@@ -20,6 +22,12 @@ _LARGEST = 1e100
 def as_tensor(array: np.ndarray) -> Tensor:
     """Flat float64 rows. They share memory with ``array`` where they can, and are never written to."""
     return torch.from_numpy(np.require(array.reshape(len(array), -1), np.float64, ["C", "W"]))
+
+
+def tiles(rows: Tensor) -> list[slice]:
+    """Slices that cut the rows' kernel matrix into squares: small enough for the cache, or larger for wide rows."""
+    side = math.isqrt(block_rows(8)) * min(1 + rows.shape[1] // 64, 4)
+    return [slice(start, start + side) for start in range(0, len(rows), side)]
 
 
 def some_rows(rows: Tensor, count: int, rng: np.random.Generator) -> Tensor:

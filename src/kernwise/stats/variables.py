@@ -59,3 +59,19 @@ def column_variable(column: Column, kind: str, cased: bool = False) -> Variable:
     levels = list(dict.fromkeys(labels))
     position = {label: index if label else np.nan for index, label in enumerate(levels)}
     return Variable(column.name, np.array([position[label] for label in labels], float)[codes], levels)
+
+
+def rank_shares(values: np.ndarray) -> np.ndarray:
+    """(rank − ½) / n within each row of a (k, n) array without NaN. Ties get their mean rank."""
+    order, n = np.argsort(values), values.shape[1]
+    ordered = np.take_along_axis(values, order, axis=1)
+    is_new = np.ones(values.shape, bool)
+    is_new[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
+    middles = np.arange(n) + 0.5
+    if not is_new.all():
+        starts = np.flatnonzero(is_new)
+        counts = np.diff(starts, append=values.size)
+        middles = np.repeat(starts % n + counts / 2, counts).reshape(values.shape)
+    shares = np.empty(values.shape)
+    np.put_along_axis(shares, order, np.broadcast_to(middles / n, order.shape), axis=1)
+    return shares

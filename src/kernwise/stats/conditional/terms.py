@@ -9,13 +9,13 @@ import numpy as np
 import torch
 from scipy.spatial.distance import pdist
 from scipy.special import ndtri
-from scipy.stats import rankdata
 
 from kernwise.bases import InducingBasis, blocks, choose_pivots
 from kernwise.kernels import RBF, Kernel, Linear, Matern
 from kernwise.stats.conditional.sources import Source
 from kernwise.stats.families import Given
 from kernwise.stats.space import as_tensor
+from kernwise.stats.variables import rank_shares
 
 LEARNED = ("auto", "bayes")
 MAX_LEVELS = 200
@@ -151,7 +151,7 @@ def _spread(values: np.ndarray, present: np.ndarray, dtype: type = np.float32) -
 
 
 def _normal_scores(values: np.ndarray) -> np.ndarray:
-    scores = ndtri((rankdata(values) - 0.5) / len(values))
+    scores = ndtri(rank_shares(values[None])[0])
     return scores - scores.mean()
 
 
