@@ -20,7 +20,7 @@ def is_float32(model):
     return not isinstance(getattr(model, "network", ""), str)
 
 
-def assert_gradient(view, x, step=1e-5, tolerance=1e-4):
+def assert_gradient(view, x, step=1e-6):
     """The mean's and the covariance's slopes along a random direction, against central differences."""
     rng = np.random.default_rng(1)
     direction = torch.tensor(rng.normal(size=x.shape))
@@ -29,7 +29,7 @@ def assert_gradient(view, x, step=1e-5, tolerance=1e-4):
         weights = torch.tensor(rng.normal(size=value.shape))
         terms = torch.autograd.grad((weights * value).sum(), leaf, retain_graph=True)[0] * direction
         expected = (weights * (ahead - behind)).sum() / (2 * step)
-        assert abs(terms.sum() - expected) < tolerance * terms.norm()
+        assert abs(terms.sum() - expected) < 1e-4 * terms.norm()
 
 
 def test_each_batch_gets_what_predict_gives(model):
@@ -46,8 +46,11 @@ def test_each_batch_gets_what_predict_gives(model):
 
 
 def test_gradients_match_finite_differences(model):
-    # Rounding in float32 needs a long step.
-    assert_gradient(model.torch_view(), batches(2, 3), *((1e-3, 0.03) if is_float32(model) else ()))
+    if is_float32(model):
+        # Its rounding would need a step so long that a row's neighbours change.
+        model = copy.deepcopy(model)
+        model.kernel_.double()
+    assert_gradient(model.torch_view(), batches(2, 3))
 
 
 def test_gradients_are_finite_at_seen_repeated_and_remote_rows_and_reach_no_parameter(model, wave):
