@@ -40,7 +40,7 @@ def pretrain(
     if solver_name(solver) == "kiss":
         check_columns(model.width)
     schedule = effort.schedule(task.all_train, task.is_image, is_large=network == "paper")
-    pretraining.train(model, replace(schedule, learn_noise=False))
+    pretraining.train(model, replace(schedule, is_plain=True))
     return pretraining, model
 
 

@@ -53,9 +53,10 @@ class Soap(Adam):
 
     def direction(self, gradient: Tensor, step: int) -> Tensor:
         gradient = gradient.view(self._shape).to(self._dtype)
-        if step < _REFRESH_EVERY or step % 2 == 0:
+        if step < _REFRESH_EVERY or step % 4 == 0:
             for side, covariance in self._covariances.items():
-                covariance.lerp_((gradient @ gradient.mT if side == 1 else gradient.mT @ gradient).float(), 0.05)
+                evened = self._evened(gradient, side) if step > 10 else gradient
+                covariance.lerp_((evened @ evened.mT if side == 1 else evened.mT @ evened).float(), 0.08)
         # The eigenvectors settle as training goes on, and are then refreshed less often.
         if step in (1, 2, 5, 10) or step % (_REFRESH_EVERY * (1 + (step > 400))) == 0:
             self._refresh()
@@ -68,6 +69,17 @@ class Soap(Adam):
         moments, self._covariances, bases = state
         super().restore(moments)
         self._bases = {side: basis.to(self._dtype) for side, basis in bases.items()}
+
+    def _evened(self, gradient: Tensor, side: int) -> Tensor:
+        """The gradient, whitened along the other side, whose few large directions would else set this side's basis.
+
+        This is the covariance estimate of KL-Shampoo (Lin et al. 2025).
+        """
+        if (basis := self._bases.get(3 - side)) is None:
+            return gradient
+        squares = self._square.view(self._shape).mean(side, keepdim=True)
+        scale = (squares / (squares.mean(3 - side, keepdim=True) + 1e-30) + 1e-3).rsqrt().to(self._dtype)
+        return scale * (gradient @ basis if side == 1 else basis.mT @ gradient)
 
     def _refresh(self) -> None:
         mean = self._rotate(self._mean, back=True)

@@ -14,6 +14,7 @@ from kernwise.errors import FitError
 from kernwise.networks.batches import Batch, Batches
 from kernwise.networks.optimizer import Adam, Optimizer, Soap
 from kernwise.networks.predictor import Predictor, run_in_blocks
+from kernwise.networks.swapping import swap_rate, swapped
 from kernwise.storage import Checkpoint
 from kernwise.team import Team
 
@@ -24,16 +25,21 @@ _WEIGHT_DECAY = 0.03
 _EMBEDDING_RATE = 3.0
 DEFAULT_RATE = 0.003
 _AVERAGE = 0.04
+# Before this share of the schedule, a network uses too few columns to show what swaps would cost.
+_FIRST_SWAPS = 0.15
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """The learning rate falls to 0 over ``steps``. Training ends after ``stop`` of them, or when it stops helping."""
+    """The learning rate falls to 0 over ``steps``. Training ends after ``stop`` of them, or when it stops helping.
+
+    Training that ``is_plain`` has no noise head and no swaps.
+    """
 
     steps: int
     batch: int
     stop: int | None = None
-    learn_noise: bool = True
+    is_plain: bool = False
 
 
 def fast_dtype(device: torch.device) -> torch.dtype:
@@ -76,7 +82,7 @@ def train(
         seed_torch(seed + 1 + run.step * team.size + team.rank, team.device)
         for batch in itertools.islice(stream, min(leg, run.stop - run.step)):
             run.learn(batch)
-        run.check(held)
+        run.check(batch, held)
         checkpoint.keep(state := team.agree(run.state()))
         advance(leg / schedule.steps)
     seed_torch(seed, team.device)
@@ -97,6 +103,7 @@ class _Run:
         self.step, self.stop = 0, schedule.stop or schedule.steps
         self.best_step, self.best_weights = 0, self.average.state_dict()
         self.best_errors: Tensor | None = None
+        self.swap_rate = 0.0
 
     @torch.enable_grad()
     def learn(self, batch: Batch) -> None:
@@ -108,11 +115,11 @@ class _Run:
         x, y, weights = batch
         self.step += 1
         with torch.autocast(x.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16):
-            _, mean, log_std = self.model(x)
+            _, mean, log_std = self.model(swapped(x, self.swap_rate))
         squares = (y - mean).square()
         error, noise_loss = weights @ squares, (log_std + 0.5 * squares.detach() * torch.exp(-2 * log_std)).sum()
         all_errors, rows = self.team.total(error.detach(), error.new_tensor(len(y)))
-        (0.5 * error / (all_errors + 1e-8 * rows) + 0.1 * self.schedule.learn_noise * noise_loss / rows).backward()
+        (0.5 * error / (all_errors + 1e-8 * rows) + 0.1 * (not self.schedule.is_plain) * noise_loss / rows).backward()
         steps = self.schedule.steps
         rate = min(self.step / steps / 0.05, (1 - self.step / steps) / 0.95 + 1 / steps)
         if not (all_errors.isfinite() and self.optimizer.step(rate, self.team.total)):
@@ -122,11 +129,13 @@ class _Run:
             for kept, current in self.pairs:
                 kept.lerp_(current, share) if kept.is_floating_point() else kept.copy_(current)
 
-    def check(self, held: Batch | None) -> None:
+    def check(self, seen: Batch, held: Batch | None) -> None:
         """Keep the averaged weights unless they are clearly worse on the held-out rows, and stop if that lasts."""
         if held is not None:
             x, y, weights = held
-            errors = weights * (run_in_blocks(lambda part: self.average(part)[1], x) - y).square()
+            if x.ndim == 2 and not self.schedule.is_plain and self.step >= _FIRST_SWAPS * self.schedule.steps:
+                self.swap_rate = swap_rate(self._predict, seen, held)
+            errors = weights * (self._predict(x) - y).square()
             if self.best_errors is None or errors.mean() < self.best_errors.mean():
                 self.best_errors = errors
             elif _clearly_worse(errors, self.best_errors):
@@ -135,17 +144,21 @@ class _Run:
                 return
         self.best_step, self.best_weights = self.step, copy.deepcopy(self.average.state_dict())
 
+    def _predict(self, x: Tensor) -> Tensor:
+        return run_in_blocks(lambda part: self.average(part)[1], x)
+
     def state(self) -> dict[str, Any]:
         """All that the next step depends on, or after the last one, only the result."""
-        state = {"step": self.step, "best_step": self.best_step, "best_weights": self.best_weights}
+        state: dict[str, Any] = {"step": self.step, "best_step": self.best_step, "best_weights": self.best_weights}
         if self.step == self.stop:
             return state
-        return state | {"best_errors": self.best_errors, "weights": self.pairs, "optimizer": self.optimizer.state()}
+        state |= {"best_errors": self.best_errors, "swap_rate": self.swap_rate}
+        return state | {"weights": self.pairs, "optimizer": self.optimizer.state()}
 
     def restore(self, state: dict[str, Any]) -> None:
         self.step, self.stop = state["step"], self.schedule.stop or self.schedule.steps
         self.best_step, self.best_weights = state["best_step"], state["best_weights"]
-        self.best_errors = state["best_errors"]
+        self.best_errors, self.swap_rate = state["best_errors"], state["swap_rate"]
         self.optimizer.restore(state["optimizer"])
         for own, given in zip(itertools.chain(*self.pairs), itertools.chain(*state["weights"]), strict=True):
             own.copy_(given)
