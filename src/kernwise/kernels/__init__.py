@@ -2,10 +2,11 @@
 
 from kernwise.kernels.base import Columns, Constant, Kernel, Product, Sum
 from kernwise.kernels.deep import Deep
+from kernwise.kernels.distance import squared_distance
 from kernwise.kernels.linear import Linear
 from kernwise.kernels.parameter import Parameter
 from kernwise.kernels.spectral import SpectralMixture
-from kernwise.kernels.stationary import RBF, Matern, Periodic, RationalQuadratic, Stationary, squared_distance
+from kernwise.kernels.stationary import RBF, Matern, Periodic, RationalQuadratic, Stationary
 
 __all__ = [
     "RBF",

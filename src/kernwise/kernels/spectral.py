@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 
 from kernwise.kernels.base import GaussianTerm, Kernel, Start, normal
+from kernwise.kernels.distance import squared_distance
 from kernwise.kernels.parameter import Parameter, as_parameter
 from kernwise.kernels.periodogram import strongest_frequencies
-from kernwise.kernels.stationary import RBF, cosine_pairs, per_column, squared_distance
+from kernwise.kernels.stationary import RBF, cosine_pairs, per_column
 from kernwise.storage import storable
 
 

@@ -6,40 +6,12 @@ from typing import Any
 import torch
 from scipy.special import gammaincinv
 from torch import Tensor
-from torch.nn.functional import hardtanh
 
 from kernwise.kernels.base import GaussianTerm, Kernel, Start, normal, uniform
+from kernwise.kernels.distance import squared_distance
 from kernwise.kernels.parameter import as_parameter
 from kernwise.kernels.periodogram import strongest_frequencies
 from kernwise.storage import storable
-
-# A column that spans more length-scales than this would lose near pairs to cancellation in a matrix product.
-_LONG_COLUMN = 200.0
-
-
-def squared_distance(x: Tensor, z: Tensor, limit: float = math.inf) -> Tensor:
-    """‖xᵢ − zⱼ‖² for all pairs, capped at ``limit`` and kept just above 0, so that its root has a gradient."""
-    if x.shape[-1] == 1:
-        return hardtanh((x - z.mT).square(), 1e-30, limit)
-    # Centring on z alone keeps a row's result the same in any batch of x.
-    centre = z.detach().mean(-2, keepdim=True)
-    x, z = x - centre, z - centre
-    long = z.detach().abs().flatten(0, -2).amax(0) > _LONG_COLUMN
-    if x.dtype != torch.float64 or not long.any():
-        return hardtanh(_by_product(x, z), 1e-30, limit)
-    total = _by_product(x[..., ~long], z[..., ~long])
-    for column in long.nonzero()[:, 0].tolist():
-        total = total + (x[..., :, None, column] - z[..., None, :, column]).square()
-    return hardtanh(total, 1e-30, limit)
-
-
-def _by_product(x: Tensor, z: Tensor) -> Tensor:
-    """‖x‖² + ‖z‖² − 2xᵀz as one matrix product."""
-    # Shrinking the norms by their rounding error puts equal rows at distance 0.
-    shrink = 1 - 8 * torch.finfo(x.dtype).eps
-    x_norm, z_norm = (shrink * rows.square().sum(-1, keepdim=True) for rows in (x, z))
-    left = torch.cat([-2 * x, x_norm, torch.ones_like(x_norm)], -1)
-    return left @ torch.cat([z, torch.ones_like(z_norm), z_norm], -1).mT
 
 
 def per_column(values: Tensor, x: Tensor, name: str) -> Tensor:
@@ -83,7 +55,7 @@ class Stationary(Kernel):
         raise ValueError(f"{type(self).__name__} has no random features")
 
     def coordinates(self, x: Tensor) -> Tensor:
-        return x / per_column(self.lengthscale(), x, "length-scales")
+        return x * per_column(self.lengthscale(), x, "length-scales").reciprocal()
 
     def forward(self, x: Tensor, z: Tensor) -> Tensor:
         scaled = self.coordinates(x)
