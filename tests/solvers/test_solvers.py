@@ -5,7 +5,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process import kernels as sk
 
 from kernwise import kernels as k
-from kernwise.bases import sums
+from kernwise.bases import choose_pivots, sums
 from kernwise.solvers import Exact, Fourier, Inducing, Kiss, Neighbors
 from kernwise.storage import read_model, write_model
 
@@ -77,10 +77,16 @@ def test_kiss_agrees_with_exact_on_3000_points(make):
 
 @pytest.mark.parametrize("make", [rbf, mixture])
 @pytest.mark.parametrize("name", EVERY)
-def test_gradients_match_finite_differences(name, make):
+def test_gradients_match_finite_differences(name, make, monkeypatch):
     kernel, data = make(), problem(1100 if name == "kiss" else 400)
-    solver = Kiss(100) if name == "kiss" else EVERY[name]
-    solver = (Neighbors(40) if name == "neighbors" else solver).anchored(kernel, data[0])
+    solver = {"kiss": Kiss(100), "neighbors": Neighbors(40)}.get(name, EVERY[name])
+    # The likelihood is smooth only while the same rows are the pivots or the neighbours.
+    if isinstance(solver, Inducing):
+        pivots = choose_pivots(kernel, data[0], solver.rank)
+        monkeypatch.setattr("kernwise.solvers.basis.choose_pivots", lambda *_: pivots)
+    if isinstance(solver, Neighbors):
+        plan = solver._plan(kernel, data[0])
+        monkeypatch.setattr(Neighbors, "_plan", lambda *_: plan)
     tensors = [*kernel.parameters(), *(array.requires_grad_() for array in data)]
     gradients = torch.autograd.grad(solver.log_likelihood(kernel, *data), tensors)
     for tensor, gradient in zip(tensors, gradients, strict=True):
@@ -88,7 +94,7 @@ def test_gradients_match_finite_differences(name, make):
         if tensor is data[2]:
             direction *= tensor.detach()
         if tensor is data[0] and isinstance(solver, Inducing):
-            direction[solver.pivots] = 0
+            direction[pivots] = 0
         values = []
         with torch.no_grad():
             for step in (1e-5, -2e-5):

@@ -11,7 +11,7 @@ from kernwise.kernels import Stationary
 from kernwise.models.prior import Prior
 from kernwise.models.task import Rows, Task
 from kernwise.solvers import Exact, maximize
-from kernwise.solvers.neighbors import distinct_rows
+from kernwise.solvers.repeats import distinct_rows
 
 _DRIFT, _CROWDED_DRIFT = 0.1, 8.0
 _LOW_WIDTH = 3

@@ -8,7 +8,8 @@ from kernwise.models.evidence import drift
 from kernwise.models.prior import Prior
 from kernwise.models.task import Rows
 from kernwise.solvers import maximize
-from kernwise.solvers.neighbors import distinct_rows, local_moments
+from kernwise.solvers.neighbors import local_moments
+from kernwise.solvers.repeats import distinct_rows
 from kernwise.solvers.search import NeighborIndex
 
 # As in the calibration, no variance is below this share of the mean squared error.

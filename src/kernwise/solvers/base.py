@@ -1,7 +1,6 @@
 """The interface of solvers and of their posteriors."""
 
 from collections.abc import Callable
-from typing import Self
 
 import torch
 from torch import Tensor
@@ -82,7 +81,3 @@ class Solver:
 
     def condition(self, kernel: Kernel, x: Tensor, y: Tensor, noise: Tensor) -> Posterior:
         raise NotImplementedError
-
-    def anchored(self, kernel: Kernel, x: Tensor) -> Self:
-        """This solver with its discrete choices on ``x`` frozen, so that the likelihood is smooth to optimise."""
-        return self

@@ -7,7 +7,6 @@ variance that the basis misses.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Self
 
 import torch
 from torch import Tensor
@@ -123,19 +122,14 @@ class Inducing(BasisSolver):
     """At most ``rank`` training rows as inducing points. The likelihood is the variational lower bound."""
 
     rank: int = 1024
-    pivots: Tensor | None = None
     name = "inducing"
     penalised = True
 
     def basis(self, kernel: Kernel, x: Tensor) -> Basis:
-        pivots = choose_pivots(kernel, x, self.rank) if self.pivots is None else self.pivots
         try:
-            return InducingBasis(kernel, x[pivots].detach())
+            return InducingBasis(kernel, x[choose_pivots(kernel, x, self.rank)].detach())
         except torch.linalg.LinAlgError as error:
             raise FitError("the kernel matrix of the inducing points is not positive definite") from error
-
-    def anchored(self, kernel: Kernel, x: Tensor) -> Self:
-        return replace(self, pivots=choose_pivots(kernel, x, self.rank))
 
 
 @storable

@@ -2,10 +2,8 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -15,6 +13,7 @@ from kernwise.kernels.base import normal
 from kernwise.solvers.algebra import LOG_2PI, cholesky, half_solve, solve
 from kernwise.solvers.base import Posterior, Solver
 from kernwise.solvers.exact import Exact
+from kernwise.solvers.repeats import merge_repeats
 from kernwise.solvers.search import NeighborIndex
 from kernwise.storage import storable
 
@@ -43,31 +42,6 @@ def local_moments(
     return (b * near_y + alpha * gap).sum(1), prior - (b * (cross + gap)).sum(1)
 
 
-def merge_repeats(x: Tensor, y: Tensor, noise: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """One row for each distinct input, with the weighted mean of its y and that mean's noise.
-
-    The posterior is unchanged, and one often repeated input no longer fills a whole neighbourhood.
-    """
-    first, group = distinct_rows(x)
-    means, noise = merge_groups(group, y[:, None], noise)
-    return x[first], means[:, 0], noise
-
-
-def merge_groups(group: Tensor, values: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
-    """Each group's mean of ``values`` (n, d), weighted by precision, and the noise variance of that mean."""
-    precision = torch.bincount(group, 1 / noise)
-    sums = values.new_zeros(len(precision), values.shape[1]).index_add(0, group, values / noise[:, None])
-    return sums / precision[:, None], 1 / precision
-
-
-def distinct_rows(x: Tensor) -> tuple[Tensor, Tensor]:
-    """Where each distinct row first stands, in order of appearance, and which of them each row is."""
-    rows = np.ascontiguousarray(x.numpy(force=True))
-    _, first, group = np.unique(rows.view(f"V{rows[0].nbytes}")[:, 0], return_index=True, return_inverse=True)
-    order = first.argsort()
-    return torch.as_tensor(first[order], device=x.device), torch.as_tensor(order.argsort()[group], device=x.device)
-
-
 def _coordinates(kernel: Kernel, x: Tensor) -> Tensor:
     coordinates = kernel.coordinates(x).detach()
     if coordinates.shape[1] == 0:
@@ -81,15 +55,14 @@ class Neighbors(Solver):
     """``count`` neighbours a row. The likelihood is Vecchia's: each row given its nearest earlier rows."""
 
     count: int = 32
-    terms: int = _LIKELIHOOD_TERMS
-    plan: tuple[Tensor, Tensor, Tensor] | None = None
     name = "neighbors"
 
     @torch.no_grad()
-    def anchored(self, kernel: Kernel, x: Tensor) -> Self:
+    def _plan(self, kernel: Kernel, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """In a random order: the first rows, a sample of the later ones, and the earlier neighbours of each."""
         generator = torch.Generator().manual_seed(0)
         order = torch.randperm(len(x), generator=generator).to(x.device)
-        later = self.count + torch.randperm(max(len(x) - self.count, 0), generator=generator)[: self.terms]
+        later = self.count + torch.randperm(max(len(x) - self.count, 0), generator=generator)[:_LIKELIHOOD_TERMS]
         later = later.sort().values.to(x.device)
         points, near = _coordinates(kernel, x)[order], [order.new_empty(0, self.count)]
         # Rows are searched in runs: among all that precede the run, and among the earlier rows of the run itself.
@@ -106,12 +79,10 @@ class Neighbors(Solver):
                 )
                 near.append(found.gather(1, distances.topk(self.count, largest=False).indices))
             start = stop
-        return replace(self, plan=(order[: self.count], order[later], order[torch.cat(near)]))
+        return order[: self.count], order[later], order[torch.cat(near)]
 
     def log_likelihood(self, kernel: Kernel, x: Tensor, y: Tensor, noise: Tensor) -> Tensor:
-        if self.plan is None:
-            return self.anchored(kernel, x).log_likelihood(kernel, x, y, noise)
-        first, later, near = self.plan
+        first, later, near = self._plan(kernel, x)
         total = Exact().log_likelihood(kernel, x[first], y[first], noise[first])
         for rows in blocks(len(later), self.count**2):
             own, others = later[rows], near[rows]

@@ -17,8 +17,9 @@ from kernwise.errors import FitError
 from kernwise.kernels import Kernel
 from kernwise.solvers.base import Posterior
 from kernwise.solvers.lattice import Lattice
-from kernwise.solvers.neighbors import Neighbors, NeighborsPosterior, merge_groups
+from kernwise.solvers.neighbors import Neighbors, NeighborsPosterior
 from kernwise.solvers.preconditioners import preconditioner
+from kernwise.solvers.repeats import merge_groups
 from kernwise.storage import storable
 
 # The preconditioned residual, relative to its start.
