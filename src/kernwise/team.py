@@ -67,7 +67,7 @@ class Team:
         """``step()``. If any process's input fails it, all raise an error, and none is left waiting."""
         try:
             result = step()
-        except (ValueError, OSError) as error:
+        except Exception as error:
             self.gather(str(error))
             raise
         for rank, fault in enumerate(self.gather(None)):

@@ -3,6 +3,8 @@ import os
 import pickle
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +12,10 @@ import pytest
 import torch
 
 import kernwise as kw
+from kernwise.models.data import Data
+from kernwise.models.sample import Sample
+from kernwise.models.shards import InMemory
+from kernwise.team import Team
 
 ONE_THREAD = os.environ | {"OMP_NUM_THREADS": "1"}
 
@@ -39,6 +45,35 @@ def test_the_sums_are_those_of_one_process(team, table, name):
         expected = rows.T @ rows
         assert posterior.sums.count == len(frame)
         assert np.abs(posterior.sums.gram.numpy() - expected).max() < 1e-10 * expected.max()
+
+
+@pytest.mark.parametrize("rows", [300, 16_000])
+def test_each_row_counts_once_where_some_processes_share_a_shard(table, small_limits, rows):
+    frame, barrier, sent = table(rows), threading.Barrier(5, timeout=60), {}
+    shards = [frame[: rows // 3]] * 2 + [frame[rows // 3 :]] * 3
+
+    class Threads(Team):
+        def gather(self, value):
+            sent[self.rank] = value
+            barrier.wait()
+            values = [sent[rank] for rank in range(self.size)]
+            barrier.wait()
+            return values
+
+        def agree(self, value):
+            return self.gather(value)[0]
+
+    def draw(rank):
+        shard = InMemory(Data.check(shards[rank].drop(columns="y"), shards[rank].y))
+        return Sample.draw(shard, Threads(torch.device("cpu"), rank, 5), may_stream=True)
+
+    with ThreadPoolExecutor(5) as pool:
+        samples = list(pool.map(draw, range(5)))
+    data = samples[-1].data
+    parts = [data, *(part for sample in samples for part in sample.parts())]
+    assert sorted(np.concatenate([part.y[:, 0] for part in parts])) == sorted(frame.y)
+    np.testing.assert_array_equal(data.y[:, 0], frame.y[data.positions])
+    assert {(sample.total, len(sample.edges)) for sample in samples} == {(rows, len(samples[0].edges))}
 
 
 def test_small_shards_are_joined_unless_each_fits_alone(team):

@@ -112,9 +112,43 @@ def test_a_solver_that_keeps_its_rows_reads_the_file_whole(table):
     assert len(model._outputs[0].model.posterior.x) == 16_000
 
 
+def test_a_row_number_is_left_out_though_the_sample_skips_most_of_it(table, tmp_path):
+    table(20_000).sort_values("y", ignore_index=True).to_csv(path := tmp_path / "data.csv")
+    model = fixed_gp().set_params(solver=kw.solvers.Fourier(8)).fit(path, "y")
+    assert model.encoding_.left_out == {"column1": "a row number or ID"}
+
+
+def test_the_latest_rows_of_a_series_fit_as_well_as_the_others():
+    rng, time = np.random.default_rng(0), np.linspace(0, 100, 30_000)
+    frame = pd.DataFrame({"time": time, "y": np.sin(time) + 0.1 * rng.normal(size=len(time))})
+    model = kw.GPRegressor(RBF(1.5, 1.0).fixed(), noise=0.01, mean=0).fit(frame[["time"]], frame.y)
+    assert model.validation_.rule == "the latest rows in time"
+    errors = model.predict(frame[["time"]][::10]) - np.sin(time[::10])
+    assert np.sqrt(np.mean(errors[-300:] ** 2)) < 0.01
+
+
+@pytest.mark.parametrize("rows", [3000, 9000])
+def test_frames_may_disagree_on_a_columns_type(table, tmp_path, rows):
+    frame = table(rows).astype({"kind": object})
+    frame.loc[:999, "a"], frame.loc[:999, "kind"] = frame.a[:1000].round(), None
+    frame.to_csv(path := tmp_path / "data.csv", index=False, float_format="%.10g")
+    with pd.read_csv(path, chunksize=1000) as chunks:
+        predictions = fixed_gp().set_params(solver=kw.solvers.Fourier(64)).fit(chunks, "y").predict(frame[-50:])
+    model = fixed_gp().set_params(solver=kw.solvers.Fourier(64)).fit(path, "y")
+    assert np.abs(predictions - model.predict(frame[-50:])).mean() < 0.05
+
+
+def test_a_target_that_has_no_log_is_refused_before_training(table, monkeypatch):
+    frame = table().assign(y=lambda frame: np.exp(frame.y))
+    frame.loc[np.random.default_rng(0).permutation(len(frame))[-1], "y"] = 0
+    monkeypatch.delattr(kw.DeepKernelRegressor, "_fit_target")
+    with pytest.raises(ValueError, match="needs positive targets"):
+        kw.DeepKernelRegressor(target_transform="log").fit(frame[["a", "b"]], frame.y)
+
+
 def test_bad_input_names_its_cause(table, tmp_path):
     frame = table().astype({"b": object})
-    frame.loc[12_345, "b"] = "twelve"
+    frame.loc[12_345, "b"], frame.loc[:9, "y"] = "twelve", np.nan
     frame.to_csv(path := tmp_path / "data.csv", index=False)
     with pytest.raises(ValueError, match="'twelve' in data row 12346"):
         fixed_gp().fit(path, "y")
@@ -146,3 +180,5 @@ def test_predicting_a_file_equals_predicting_its_rows(table, tmp_path):
     np.testing.assert_array_equal(model.predict_summary(path).outside, model.predict_summary(frame).outside)
     with pytest.raises(ValueError, match="in one piece"):
         model.predict(path, False, True)
+    with pytest.raises(ValueError, match="in one piece"):
+        model.suggest(path)

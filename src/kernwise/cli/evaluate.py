@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from kernwise.cli.options import READING, Data, Json, ModelFile, Names, Reading, ReportFile, load_regressor, source_name
 from kernwise.cli.output import check_outputs
+from kernwise.cli.predictions import note_outside, summarise
 
 if TYPE_CHECKING:
     from kernwise.cli.examples import Examples
@@ -34,8 +35,7 @@ def evaluate(
     check_outputs([report], [model, data, labels])
 
     from kernwise.cli.examples import Examples
-    from kernwise.cli.predict import note_outside
-    from kernwise.cli.scores import encoding_of, per_target, present
+    from kernwise.cli.scores import per_target, present
 
     fitted = load_regressor(model)
     targets = target or fitted.target_names_
@@ -44,7 +44,7 @@ def evaluate(
     facts = [{"model": choice} for choice in per_target(fitted.choice_)]
     totals: list[Assessment] = []
     outside = 0
-    for examples in Examples.chunks(data, reading, targets, labels, encoding_of(fitted).missing):
+    for examples in Examples.chunks(data, reading, targets, labels, fitted.encoding_.missing):
         if len(facts) != len(examples.y.names):
             raise ValueError(f"the model predicts {len(facts)} targets, and --target names {len(examples.y.names)}")
         if len(examples.y):
@@ -62,12 +62,11 @@ def assess(
 
     If they are to be ``drawn``, look for a column to draw them along.
     """
-    from kernwise.cli.predict import summarise
-    from kernwise.cli.scores import axis_of, encoding_of, per_target
+    from kernwise.cli.scores import axis_of, per_target
     from kernwise.report.regression import Assessment
 
     summary = summarise(model, examples.X, 0.95)
-    axis = axis_of(examples.X, encoding_of(model)) if drawn else None
+    axis = axis_of(examples.X, model.encoding_) if drawn else None
     assessments = [
         Assessment(
             column.name,

@@ -1,23 +1,13 @@
 """kernwise fit"""
 
-import itertools
-from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
 from kernwise.cli.options import COLUMNS, READING, Columns, Data, Json, Reading, ReportFile, note_columns, source_name
 from kernwise.cli.output import check_outputs, note
 from kernwise.cli.processes import joined, only_the_leader_speaks, process_count
-
-if TYPE_CHECKING:
-    from kernwise.cli.examples import Examples
-    from kernwise.models.sample import Sample
-    from kernwise.report.regression import Assessment
-    from kernwise.tables import Table
-    from kernwise.team import Team
 
 
 def fit(
@@ -71,6 +61,8 @@ def fit(
         The seed of every random choice.
     """
     from kernwise.cli.examples import Examples, in_one_table
+    from kernwise.cli.training import column_options, draw_sample
+    from kernwise.tables import Table
 
     check_outputs([out, report], [data, labels, *(name for name in target if name.endswith(".npy"))])
     if model == "gp" and network != "auto":
@@ -83,14 +75,17 @@ def fit(
     with only_the_leader_speaks():
         chunks = Examples.chunks(data, reading, target, labels)
         first = next(chunks)
+        options = column_options(first, columns, group)
         with joined(device) as team:
             from kernwise.models import DeepKernelRegressor, GPRegressor
 
             estimator: Any = GPRegressor() if model == "gp" else DeepKernelRegressor(network=network)
             estimator.set_params(kernel=kernel, solver=solver, effort=effort, device=device, random_state=seed)
             estimator.set_params(target_transform="log" if log else None, verbose=True)
-            sample, examples = _sample(first, chunks, in_one_table(data, target, labels), group, solver, team)
-            estimator.fit_sample(sample, checkpoint, **_column_options(examples, columns, group))
+            sample, examples = draw_sample(first, chunks, in_one_table(data, target, labels), group, solver, team)
+            if isinstance(examples.X, Table):
+                note_columns(examples.X, sample.share, **options)
+            estimator.fit_sample(sample, checkpoint, **options)
     if team.rank:
         return
     estimator.save(out)
@@ -98,77 +93,11 @@ def fit(
         checkpoint.unlink(missing_ok=True)
     note(f"Saved the model to {out}.")
 
-    from kernwise.cli.scores import per_target, present
+    from kernwise.cli.scores import held_out_assessments, per_target, present
 
     facts = [
         {"model": choice, "held_out": validation.rule}
         for choice, validation in zip(per_target(estimator.choice_), per_target(estimator.validation_), strict=True)
     ]
     title = f"Predicting {', '.join(examples.y.names)} from {source_name(data)}"
-    present(title, estimator, examples, _held_out(estimator, sample), facts, json, report)
-
-
-def _sample(
-    first: "Examples", later: Iterator["Examples"], is_one_table: bool, group: str | None, solver: str, team: "Team"
-) -> tuple["Sample", "Examples"]:
-    """Return the rows to fit, and the last chunk with the sample's inputs and the whole data's counts."""
-    from kernwise.models.data import Data
-    from kernwise.models.sample import Sample
-    from kernwise.models.shards import InMemory, Roles, Shard, from_chunks
-    from kernwise.models.solver_choice import can_stream
-
-    last, names = first, first.y.names
-
-    def tables() -> Iterator["Table"]:
-        nonlocal last
-        for last in itertools.chain([first], later):
-            yield last.labels
-
-    def read() -> Shard:
-        grouping = None if group is None else first.labels.resolve(group)
-        if is_one_table:
-            return from_chunks(tables(), Roles(names, None, grouping), can_stream(solver))
-        return InMemory(Data.check(first.X, first.y, None, grouping and first.labels[grouping]))
-
-    sample = Sample.draw(team.attempt(read), team, can_stream(solver))
-    sample = replace(sample, data=replace(sample.data, is_flat=len(names) == 1))
-    return sample, replace(last, X=sample.data.X, earlier=sample.total - len(last.y))
-
-
-def _column_options(examples: "Examples", columns: Columns, group: str | None) -> dict[str, Any]:
-    from kernwise.tables import Table
-
-    X = examples.X
-    grouping = examples.labels.resolve(group and [group])
-    if not isinstance(X, Table):
-        if columns != COLUMNS:
-            raise ValueError("images have no columns for --features, --drop or --categorical")
-        return {}
-    source = examples.labels if set(X.names) <= set(examples.labels.names) else X
-    features, drop, categorical = (source.resolve(names) for names in vars(columns).values())
-    if both := [name for name in examples.y.names if name in features + drop + categorical]:
-        raise ValueError(f"{both[0]!r} is the target, so it cannot be in --features, --drop or --categorical")
-    # Scores on unseen groups would suffer from a model that leans on the group's name.
-    drop += [name for name in grouping if name in X.names and name not in features]
-    options = {"features": features or None, "drop": drop, "categorical": categorical}
-    note_columns(X, **options)
-    return options
-
-
-def _held_out(model: Any, sample: "Sample") -> list["Assessment"]:
-    from kernwise.cli.scores import axis_of, encoding_of, held_out_importances, per_target
-    from kernwise.report.regression import Assessment
-
-    data, validations = sample.data, per_target(model.validation_)
-    axis = axis_of(data.X, encoding_of(model))
-    importances = held_out_importances(model, data.X[data.positions.searchsorted(validations[0].rows)])
-    return [
-        Assessment(
-            name,
-            *(held.y, held.mean, held.std, held.lower, held.upper, held.baseline_mean, held.baseline_std),
-            held_out=True,
-            importances=weights,
-            along=axis and (axis[0], axis[1][data.positions.searchsorted(held.rows)]),
-        )
-        for name, held, weights in zip(data.names or [], validations, importances, strict=True)
-    ]
+    present(title, estimator, examples, held_out_assessments(estimator, sample.data), facts, json, report)

@@ -1,21 +1,16 @@
 """kernwise predict"""
 
-import io
 import itertools
-import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from kernwise.cli.options import READING, Data, ModelFile, Reading, load_regressor
-from kernwise.cli.output import check_outputs, note
+from kernwise.cli.output import check_outputs
+from kernwise.cli.predictions import check_format, note_outside, summarise, with_predictions, write_rows
 
 if TYPE_CHECKING:
-    import numpy as np
-
     from kernwise.tables import Table
-
-_OTHER_FORMATS = (".xlsx", ".xls", ".npy", ".json", ".tsv", ".gz", ".zip", ".bz2", ".xz", ".zst")
 
 
 def predict(
@@ -47,65 +42,7 @@ def predict(
         for inputs in chunks:
             summary = summarise(fitted, inputs, level)
             rows, outside = rows + len(inputs), outside + int(summary["outside"].any(axis=1).sum())
-            yield _with_predictions(inputs, summary, fitted.target_names_)
+            yield with_predictions(inputs, summary, fitted.target_names_)
         note_outside(outside, rows)
 
     write_rows(predicted(), out)
-
-
-def check_format(out: Path | None) -> None:
-    if out is not None and out.suffix.lower() in _OTHER_FORMATS:
-        raise ValueError(f"rows are written as CSV or Parquet, so --out cannot end in {out.suffix}")
-
-
-def write_rows(tables: Iterable["Table"], out: Path | None) -> None:
-    """Write tables end to end: to ``out`` in the format that its name tells, or as CSV to standard output."""
-    from kernwise.storage import atomic_path
-    from kernwise.tables.writing import write_csv, write_parquet
-
-    if out is None:
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(encoding="utf-8", newline="")
-        write_csv(tables, sys.stdout)
-        return
-    with atomic_path(out) as scratch:
-        if out.suffix.lower() == ".parquet":
-            rows = write_parquet(tables, scratch)
-        else:
-            with scratch.open("w", encoding="utf-8", newline="") as file:
-                rows = write_csv(tables, file)
-    note(f"Wrote {rows:,} rows to {out}.")
-
-
-def summarise(model: Any, X: "Table | np.ndarray", level: float) -> dict[str, "np.ndarray"]:
-    """Return mean, std, lower, upper and outside, each (n, targets)."""
-    summary = model.predict_summary(X, level=level)
-    return {name: getattr(summary, name).reshape(len(X), -1) for name in ("mean", "std", "lower", "upper", "outside")}
-
-
-def note_outside(outside: int, rows: int) -> None:
-    if outside:
-        note(f"Outside the training data, so less reliable: {outside:,} of {rows:,} rows.")
-
-
-def _with_predictions(
-    inputs: "Table | np.ndarray", summary: dict[str, "np.ndarray"], targets: list[str] | None
-) -> "Table":
-    import numpy as np
-    import pyarrow as pa
-
-    from kernwise.tables import Column, Table
-
-    if not isinstance(inputs, Table):
-        inputs = Table.from_arrays(["image"], [pa.array(np.arange(len(inputs)))])
-    count = summary["mean"].shape[1]
-    prefixes = [""] if count == 1 else [f"{name}_" for name in targets or range(1, count + 1)]
-    added = {
-        prefix + name: summary[name][:, position]
-        for position, prefix in enumerate(prefixes)
-        for name in ("mean", "std", "lower", "upper")
-    }
-    added["outside"] = np.asarray(summary["outside"].any(axis=1))
-    while any(name in inputs for name in added):
-        added = {f"predicted_{name}": values for name, values in added.items()}
-    return Table([*inputs.columns, *(Column.from_arrow(name, pa.array(values)) for name, values in added.items())])

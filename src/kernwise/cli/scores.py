@@ -8,6 +8,7 @@ import numpy as np
 
 from kernwise.cli.examples import Examples
 from kernwise.cli.output import show, show_json, show_table
+from kernwise.models.data import Data
 from kernwise.report import Report, Section
 from kernwise.report.columns import columns_section
 from kernwise.report.regression import MEASURES, Assessment
@@ -22,10 +23,6 @@ _IMPORTANCE_ROWS, _IMPORTANCE_CELLS, _IMPORTANCE_COLUMNS = 400, 40_000, 2000
 def per_target(attribute: Any) -> list[Any]:
     """Return a fitted attribute as a list, which it already is where a model has several targets."""
     return attribute if isinstance(attribute, list) else [attribute]
-
-
-def encoding_of(model: Any) -> Encoding:
-    return per_target(model.encoding_)[0]
 
 
 def axis_of(X: Table | np.ndarray, encoding: Encoding) -> tuple[str, np.ndarray] | None:
@@ -48,6 +45,22 @@ def axis_of(X: Table | np.ndarray, encoding: Encoding) -> tuple[str, np.ndarray]
     return date.name, (1e6 * seconds).astype("datetime64[us]")
 
 
+def held_out_assessments(model: Any, data: Data) -> list[Assessment]:
+    """Return each target's assessment on the rows of ``data`` that the fit held out."""
+    validations, axis = per_target(model.validation_), axis_of(data.X, model.encoding_)
+    importances = held_out_importances(model, data.X[data.positions.searchsorted(validations[0].rows)])
+    return [
+        Assessment(
+            name,
+            *(held.y, held.mean, held.std, held.lower, held.upper, held.baseline_mean, held.baseline_std),
+            held_out=True,
+            importances=weights,
+            along=axis and (axis[0], axis[1][data.positions.searchsorted(held.rows)]),
+        )
+        for name, held, weights in zip(data.names or [], validations, importances, strict=True)
+    ]
+
+
 def held_out_importances(model: Any, X: Table | np.ndarray) -> list[dict[str, float]]:
     """Return, for each target, about how much R² would fall on new rows when a column is shuffled.
 
@@ -55,7 +68,7 @@ def held_out_importances(model: Any, X: Table | np.ndarray) -> list[dict[str, fl
     forget a row's own target would count as importance. This takes the change from the held-out prediction, less the
     part that follows the row's residual.
     """
-    validations, names = per_target(model.validation_), encoding_of(model).names
+    validations, names = per_target(model.validation_), model.encoding_.names
     if not 1 < len(names) <= _IMPORTANCE_COLUMNS:
         return [{}] * len(validations)
     count = min(_IMPORTANCE_ROWS, max(40, _IMPORTANCE_CELLS // len(names)))
@@ -116,7 +129,7 @@ def present(
         rows = f"{counts['rows']:,} rows had a target. {examples.skipped:,} had none, and were skipped."
         sections = [assessment.section() for assessment in assessments]
         sections.append(Section("How it was computed", [" ".join([rows, *examples.labels.notes]), MEASURES], table))
-        sections.append(columns_section(encoding_of(model)))
+        sections.append(columns_section(model.encoding_))
         Report(title, " ".join(assessment.finding() for assessment in assessments), sections).write(report)
     if json:
         results = [_as_json(assessment) | part for assessment, part in zip(assessments, facts, strict=True)]

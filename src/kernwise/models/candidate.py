@@ -75,7 +75,7 @@ class Candidate:
     def finish(self, task: Task, posterior: Posterior | None = None) -> Checked:
         """The model that has seen every row; ``posterior`` is given if the caller has conditioned on them."""
         if task.rest is not None:
-            return task.team.agree(self)._with_rest(task, task.rest).finish(replace(task, rest=None))
+            return task.team.agree(self)._finish_with(task, task.rest)
         # Small errors near the data say nothing of those far from it, so the calibration may not shrink the novelty
         # much. No row that the GP has seen is novel, so its posterior is the same.
         for term in _novelty_terms(self.prior):
@@ -88,7 +88,7 @@ class Candidate:
         model = Fitted(self.embedding, self.prior, posterior, self.calibration, self.kernel, self.network, self.choice)
         return Checked(model, self.residuals, self.calibration.variances(self.variances))
 
-    def _with_rest(self, task: Task, rest: Rest) -> "Candidate":
+    def _finish_with(self, task: Task, rest: Rest) -> Checked:
         """Condition on the rest's training rows, calibrate again, and only then take its withheld rows too."""
 
         def data(rows: Rows) -> tuple[Tensor, Tensor, Tensor]:
@@ -99,9 +99,13 @@ class Candidate:
         posterior = absorbed(task, self.posterior, rest.training, data)
         residuals, variances = self.prior.errors(posterior, self.rows[task.held])
         calibration = _calibrate(task, self.prior, posterior, (residuals, variances), self.rescale, self.optimism)
-        if not task.is_random_split:
-            posterior = absorbed(task, posterior, rest.withheld, data)
-        return replace(self, posterior=posterior, residuals=residuals, variances=variances, calibration=calibration)
+        judged = replace(self, posterior=posterior, residuals=residuals, variances=variances, calibration=calibration)
+        checked = judged.finish(replace(task, rest=None))
+        if task.is_random_split:
+            return checked
+        # The withheld rows lie among the held-out ones, which the basis has only now grown to reach.
+        posterior = absorbed(task, task.team.agree(checked.model.posterior), rest.withheld, data)
+        return replace(checked, model=replace(checked.model, posterior=posterior))
 
 
 def _calibrate(

@@ -1,6 +1,5 @@
 """The rows that a user gave, checked but not yet encoded."""
 
-import pickle
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from kernwise.models.checks import check_groups, check_noise, check_targets
-from kernwise.tables import Table, column_names
+from kernwise.tables import Column, Table, column_names
 from kernwise.tables.arrays import table_or_array
 
 
@@ -61,13 +60,15 @@ class Data:
         return f"inputs {columns}, targets {self.names or self.y.shape[1]}, {'no ' * (self.groups is None)}groups"
 
     def checksum(self) -> int:
-        if isinstance(self.X, Table):
-            cells = [column.as_text if column.native is None else column for column in self.X.columns]
-            inputs = [c.codes if c.native is None else c.native.to_numpy(zero_copy_only=False) for c in cells]
-            total = zlib.crc32(pickle.dumps([column.cells.raw.to_pylist() for column in cells]))
-        else:
-            inputs, total = [self.X.astype(str) if self.X.dtype == object else self.X], 0
-        return checksum([*inputs, self.y, self.noise_std], total)
+        """A number that tells these rows from others."""
+        inputs = [part for column in self.X.columns for part in _content(column)] if isinstance(self.X, Table) else []
+        return checksum([*(inputs or [np.asarray(self.X)]), self.y, self.noise_std])
+
+
+def _content(column: Column) -> list[np.ndarray]:
+    if column.native is not None:
+        return [column.native.to_numpy(zero_copy_only=False)]
+    return [column.codes, column.cells.raw.to_numpy(zero_copy_only=False)]
 
 
 def check_inputs(X: Any) -> Table | np.ndarray:
@@ -78,5 +79,7 @@ def check_inputs(X: Any) -> Table | np.ndarray:
 
 def checksum(arrays: Sequence[np.ndarray], total: int = 0) -> int:
     for array in arrays:
-        total = zlib.crc32(np.ascontiguousarray(array).view(np.uint8).data, total)
+        is_text = array.dtype == object
+        content = repr(array.tolist()).encode() if is_text else np.ascontiguousarray(array).view(np.uint8).data
+        total = zlib.crc32(content, total)
     return total

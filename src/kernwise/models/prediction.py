@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
 from kernwise.models.checks import check_noise, check_targets
+from kernwise.models.data import check_inputs
 from kernwise.models.novelty import Novelty
 from kernwise.models.output import Output, Query
 from kernwise.models.results import Summary
@@ -21,7 +22,6 @@ from kernwise.models.suggestion import distinct_candidates, goals, thompson
 from kernwise.models.view import TorchView
 from kernwise.networks import run_in_blocks
 from kernwise.tables import Encoding
-from kernwise.tables.arrays import table_or_array
 from kernwise.tables.chunks import chunks_of, is_chunked
 
 MAX_COVARIANCE_ROWS = 20_000
@@ -184,9 +184,9 @@ class Predictions:
 
     def _query(self, X: Any) -> Query:
         check_is_fitted(self)
-        data: Any = table_or_array(X)
-        # An array of words also becomes a table, and the encoding must still match it by position.
-        data = X if isinstance(X, np.ndarray | list | tuple) and not isinstance(data, np.ndarray) else data
+        if is_chunked(X):
+            raise ValueError("this method needs the rows in one piece, not a file or an iterator: use kw.read_table")
+        data = check_inputs(X)
         x = as_rows(self.encoding_.transform(data), self._novelty.landmarks.device)
         return Query(x, self.encoding_.unfamiliar(data))
 

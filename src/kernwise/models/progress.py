@@ -1,11 +1,9 @@
 """The progress bar of a fit."""
 
+import sys
 import time
 from types import TracebackType
 from typing import Literal, Self
-
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 _QUIET_SECONDS = 1.0
 
@@ -14,18 +12,24 @@ class FitProgress:
     """Shows the current stage on stderr: always if ``verbose``, or for ``"auto"`` on a terminal once a fit is long."""
 
     def __init__(self, verbose: bool | Literal["auto"] = False) -> None:
-        self._console = Console(stderr=True) if verbose else None
-        self._prints_lines = verbose is True and self._console is not None and not self._console.is_terminal
-        self._bar = None
-        if self._console is not None and self._console.is_terminal:
+        self._start, self._bar, self._prints_lines = time.monotonic(), None, False
+        if not verbose:
+            return
+        # Imported here, so that predicting does not wait for it.
+        from rich.console import Console
+
+        console = Console(stderr=True)
+        self._prints_lines = verbose is True and not console.is_terminal
+        if console.is_terminal:
+            from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
             columns = TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn()
-            self._bar = Progress(*columns, console=self._console, transient=True, redirect_stdout=False)
+            self._bar = Progress(*columns, console=console, transient=True, redirect_stdout=False)
             self._task = self._bar.add_task("", total=1.0)
-        self._start = time.monotonic()
 
     def stage(self, description: str) -> None:
-        if self._prints_lines and self._console is not None:
-            self._console.print(f"{description}...", highlight=False)
+        if self._prints_lines:
+            print(f"{description}...", file=sys.stderr)
         if self._bar is not None:
             self._bar.update(self._task, description=description, completed=0)
         self.advance(0.0)

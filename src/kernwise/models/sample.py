@@ -30,30 +30,38 @@ class Sample:
 
     @classmethod
     def draw(cls, shard: Shard, team: Team, may_stream: bool) -> "Sample":
-        """Processes that were given the same rows divide them. Otherwise each one's rows are a part of the whole."""
+        """Processes that were given the same rows divide them. Rows that differ are shards of the whole."""
 
-        def first_share(counts: list[int]) -> float:
-            is_whole = not (may_stream and is_large(sum(counts), shard.columns, shard.sample_rows))
-            return 1.0 if is_whole else shard.sample_rows / sum(counts)
+        def first_share(count: int) -> float:
+            is_whole = not (may_stream and is_large(count, shard.columns, shard.sample_rows))
+            return 1.0 if is_whole else shard.sample_rows / count
 
-        data = team.attempt(lambda: shard.share(0, first_share([shard.count])))
+        data = team.attempt(lambda: shard.share(0, first_share(shard.count)))
         assert data is not None
         facts = team.gather((data.layout, shard.count, team.size > 1 and data.checksum()))
         layouts, counts, sums = zip(*facts, strict=True)
         if len(set(layouts)) > 1:
             other = next(layout for layout in layouts if layout != layouts[0])
             raise ValueError(f"the processes were given different columns: one has {layouts[0]}, and another {other}")
-        if len(set(zip(counts, sums, strict=True))) == 1:
-            total, first = shard.count, first_share([shard.count])
-            start, stop = np.linspace(first, 1, team.size + 1)[team.rank : team.rank + 2]
-        else:
-            total, start, stop = sum(counts), team.agree(first_share(list(counts))), 1
-            own = shard.share(0, start)
-            shares = team.gather(own and replace(own, positions=own.positions + sum(counts[: team.rank])))
+        keys = list(zip(counts, sums, strict=True))
+        twins = [rank for rank, key in enumerate(keys) if key == keys[team.rank]]
+        # Each distinct shard's size, under the first process that has it.
+        sizes = {keys.index(key): key[0] for key in keys}
+        total = sum(sizes.values())
+        first = team.agree(first_share(total))
+        if len(sizes) > 1:
+            own = shard.share(0, first) if team.rank in sizes else None
+            earlier = sum(size for rank, size in sizes.items() if rank < team.rank)
+            shares = team.gather(own and replace(own, positions=own.positions + earlier))
             data = Data.concat([share for share in shares if share is not None])
+        start, stop = np.linspace(first, 1, len(twins) + 1)[twins.index(team.rank) :][:2]
         part_rows = max(PART_CELLS // shard.columns, LEAST_PART_ROWS)
-        parts = team.agree(math.ceil((stop - start) * max(counts) / part_rows))
+        parts = team.agree(math.ceil((1 - first) * max(key[0] / keys.count(key) for key in keys) / part_rows))
         return cls(data, total, shard, np.linspace(start, stop, parts + 1).tolist(), team)
+
+    @property
+    def share(self) -> float:
+        return len(self.data) / self.total
 
     @property
     def is_whole(self) -> bool:

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from kernwise.kernels.base import normal
 from kernwise.models.output import Output, Query
-from kernwise.solvers.neighbors import distinct_rows
+from kernwise.solvers.repeats import distinct_rows
 from kernwise.tables import Encoding
 
 # Each target that matters, with 1 if it is to be high and −1 if low.
@@ -46,7 +46,7 @@ def distinct_candidates(query: Query, encoding: Encoding, candidates: Any) -> Te
 
     A row with a gap where training had none is left out: it cannot be run, yet its uncertainty would favour it.
     """
-    columns, keys, is_whole = encoding._inputs(candidates), [query.x], np.ones(len(query.x), bool)
+    columns, keys, is_whole = encoding.inputs(candidates), [query.x], np.ones(len(query.x), bool)
     for position, column in enumerate(columns if isinstance(columns, list) else []):
         encoder = encoding.encoders[position]
         gaps = encoder.unfamiliar(column)

@@ -19,6 +19,12 @@ def _library(values: Values) -> Any:
     return torch if isinstance(values, Tensor) else np
 
 
+def _log(y: np.ndarray) -> np.ndarray:
+    if (y <= 0).any():
+        raise ValueError(f"target_transform='log' needs positive targets, and y holds {y.min():g}")
+    return np.log(y)
+
+
 @storable
 @dataclass(frozen=True)
 class Target:
@@ -46,9 +52,7 @@ class Target:
         """The modelled values, and their known noise variances."""
         if not self.is_log:
             return y - self.center, noise_std**2
-        if (y <= 0).any():
-            raise ValueError(f"target_transform='log' needs positive targets, and y holds {y.min():g}")
-        return np.log(y) - self.center, np.log1p((noise_std / y) ** 2)
+        return _log(y) - self.center, np.log1p((noise_std / y) ** 2)
 
     def decode(self, values: Values) -> Values:
         return _library(values).exp((values + self.center).clip(max=700)) if self.is_log else values + self.center
@@ -62,7 +66,7 @@ class Target:
         return products * _library(products).expm1(self._capped(covariance)) if self.is_log else covariance
 
     def log_jacobian(self, y: np.ndarray) -> float:
-        return -float(np.log(y).sum()) if self.is_log else 0.0
+        return -float(_log(y).sum()) if self.is_log else 0.0
 
     def _capped(self, variance: Values) -> Values:
         return variance.clip(max=_MAX_LOG_VARIANCE * max(self.scale**2, 1.0))

@@ -50,7 +50,7 @@ class TorchView:
         return mean.to(x.device), covariance.to(x.device)
 
     def encode(self, X: Any) -> Tensor:
-        """Anything that ``predict`` takes, as (n, d) rows."""
+        """A table, an array or images, as (n, d) rows."""
         return torch.tensor(self._encoding.transform(X), dtype=torch.float64, device=self._device).flatten(1)
 
 

@@ -23,14 +23,14 @@ _USELESS = {"id": "a row number or ID", "constant": "constant", "empty": "empty"
 
 
 def choose_columns(
-    table: Table, features: Names = None, drop: Names = None, categorical: Names = None
+    table: Table, features: Names = None, drop: Names = None, categorical: Names = None, share: float = 1.0
 ) -> tuple[dict[str, str], dict[str, str]]:
     """Return the kind of each column to use, and the reason for each column to leave out."""
     wanted, dropped, declared = (set(table.resolve(names)) for names in (features, drop, categorical))
     unused = dropped if features is None else dropped | set(table.names).difference(wanted)
     left_out = {name: "as asked" for name in table.names if name in unused}
     used = [column for column in table.columns if column.name not in unused]
-    found = map_columns(lambda column: "category" if column.name in declared else kind_of(column), len(table), used)
+    found = map_columns(lambda one: "category" if one.name in declared else kind_of(one, share), len(table), used)
     kinds = {column.name: kind for column, kind in zip(used, found, strict=True)}
     if not kinds:
         raise ValueError("no input column is left")
@@ -112,13 +112,14 @@ class Encoding:
         y: Any = None,
         *,
         train: np.ndarray | None = None,
+        share: float = 1.0,
         features: Names = None,
         drop: Names = None,
         categorical: Names = None,
         missing: Missing = None,
         dates: str | None = None,
     ) -> tuple["Encoding", np.ndarray]:
-        """Return the encoding of X, and X encoded.
+        """Return the encoding of X, which is a random ``share`` of the data, and X encoded.
 
         Only the targets of the rows in the mask ``train`` are used. Those rows are encoded by cross-fitting, so
         the result can differ from ``transform(X)``. Plain arrays of numbers are used whole, with no guessing.
@@ -138,7 +139,7 @@ class Encoding:
             data = array_as_table(data)
         table = data.spelled(missing, dates)
         spelling = table.columns[0].spelling
-        kinds, left_out = choose_columns(table, features, drop, categorical)
+        kinds, left_out = choose_columns(table, features, drop, categorical, share)
         learned = map_columns(lambda name: _learn(table[name], kinds[name], targets, train), len(table), kinds)
         encoders, blocks = zip(*learned, strict=True)
 
@@ -180,7 +181,7 @@ class Encoding:
             return {"image": "image"}
         return {name: encoder.kind for name, encoder in zip(self.names, self.encoders, strict=True)}
 
-    def _inputs(self, X: Any) -> list[Column] | np.ndarray:
+    def inputs(self, X: Any) -> list[Column] | np.ndarray:
         """Return the used columns of X, or X itself where it needs no encoding."""
         data = table_or_array(X)
         if self.image_shape is not None:
@@ -206,7 +207,7 @@ class Encoding:
 
     def transform(self, X: Any) -> np.ndarray:
         """Return X as a finite (n, d) float64 matrix; images pass through."""
-        inputs = self._inputs(X)
+        inputs = self.inputs(X)
         if isinstance(inputs, np.ndarray):
             return inputs
         return _stack([encoder.encode(column) for encoder, column in zip(self.encoders, inputs, strict=True)])
@@ -216,7 +217,7 @@ class Encoding:
 
         These are unseen categories, and gaps in a column that had none.
         """
-        inputs = self._inputs(X)
+        inputs = self.inputs(X)
         if isinstance(inputs, np.ndarray):
             return np.zeros(len(inputs))
         known = np.ones(len(inputs[0]))

@@ -61,7 +61,7 @@ def written_kind(column: Column) -> str:
     return best if best is not None and shares[best] > 0.5 else "words"
 
 
-def _kind_of_numbers(column: Column) -> str:
+def _kind_of_numbers(column: Column, share: float) -> str:
     values = column.numbers()
     values = values[~np.isnan(values)]
     if not len(values):
@@ -72,7 +72,9 @@ def _kind_of_numbers(column: Column) -> str:
     if "date" in name and not np.isnan(dates_from_numbers(values)).any():
         return "date"
     named_id = bool(name) and (name[-1] in _ID_WORDS or name[0] == "id")
-    counts_rows = 0 <= values.min() <= 5 and len(values) - 1 <= values.max() <= 2 * len(column)
+    # A sample skips about 1 / share rows at a time, and all but never twenty times as many.
+    starts_low = 0 <= values.min() <= 5 + 20 * (1 / share - 1)
+    counts_rows = starts_low and len(values) - 1 <= values.max() <= 2 * len(column) / share
     named_counter = bool(_COUNTER_WORDS.intersection(name))
     if not (named_id or named_counter or counts_rows) or (values != np.round(values)).any():
         return "number"
@@ -102,9 +104,12 @@ def _kind_of_words(column: Column) -> str:
     return "id" if rows >= _MANY and distinct >= 0.95 * rows else "category"
 
 
-def kind_of(column: Column) -> str:
-    """Return "number", "boolean", "category", "date", "time" or "text", or else "id", "constant" or "empty"."""
+def kind_of(column: Column, share: float = 1.0) -> str:
+    """Return "number", "boolean", "category", "date", "time" or "text", or else "id", "constant" or "empty".
+
+    The rows are a random ``share`` of the data.
+    """
     kind = written_kind(column)
     if kind == "number":
-        return _kind_of_numbers(column)
+        return _kind_of_numbers(column, share)
     return _kind_of_words(column) if kind == "words" else kind

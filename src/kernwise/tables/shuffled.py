@@ -1,15 +1,14 @@
 """A table that is too large for memory, kept on disk so that any share of it is a random sample."""
 
-import itertools
 import mmap
 import tempfile
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
 
-from kernwise.tables.table import Table
+from kernwise.tables.table import Table, joined_cells
 
 
 class Shuffled:
@@ -22,23 +21,24 @@ class Shuffled:
     def __init__(self, chunks: Iterable[Table]) -> None:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115 - closed with this object
         weakref.finalize(self, self._file.close)
-        self._rng, self._count = np.random.default_rng(0), 0
+        rng, self._count = np.random.default_rng(0), 0
         self.names: list[str] = []
-        batches = self._batches(chunks)
-        first = next(batches)
-        with pa.ipc.new_file(self._file, first.schema) as writer:
-            for batch in itertools.chain([first], batches):
-                writer.write_batch(batch.cast(first.schema))
-        self._file.flush()
-
-    def _batches(self, chunks: Iterable[Table]) -> Iterator[pa.RecordBatch]:
+        # Where each batch starts in the file, and its types, which most batches share.
+        self._batches: list[tuple[int, pa.Schema]] = []
         for chunk in chunks:
             self.names = self.names or chunk.names
             chunk = chunk[self.names]
-            order = self._rng.permutation(len(chunk))
-            cells = chunk.to_arrow().take(order)
-            yield from cells.add_column(0, "", pa.array(self._count + order)).combine_chunks().to_batches()
+            positions, origins = self._count + np.arange(len(chunk)), chunk.columns[0].origins
+            # A file's rows know their places, skipped rows counted. A data frame's know only those within it.
+            origins = positions if origins is None else np.maximum(origins, positions)
+            arrays = [positions, origins, *chunk.to_arrow().columns]
+            cells = pa.table(arrays, [str(place) for place in range(len(arrays))]).take(rng.permutation(len(chunk)))
+            for batch in cells.combine_chunks().to_batches():
+                schema = next((last for _, last in self._batches[-1:] if last == batch.schema), batch.schema)
+                self._batches.append((self._file.tell(), schema))
+                self._file.write(batch.serialize())
             self._count += len(chunk)
+        self._file.flush()
         # The last chunk is read with all that the earlier ones proved about decimal marks and dates.
         self._pattern = Table.concat([chunk[:1], chunk[:1]])
 
@@ -48,12 +48,12 @@ class Shuffled:
     def share(self, start: float, stop: float) -> tuple[Table, np.ndarray]:
         """The rows from ``start`` to ``stop``, both between 0 and 1, in the table's order, and their positions."""
         # The pages of a map count as the process's memory until it is closed, so each share has its own.
-        reader = pa.ipc.open_file(pa.py_buffer(mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ)))
-        stretches = []
-        for index, jitter in enumerate(np.random.default_rng(0).random(reader.num_record_batches)):
-            batch = reader.get_batch(index)
+        content = pa.py_buffer(mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ))
+        stretches, jitters = [], np.random.default_rng(0).random(len(self._batches))
+        for (place, schema), jitter in zip(self._batches, jitters, strict=True):
+            batch = pa.ipc.read_record_batch(content[place:], schema)
             low, high = (int(edge * len(batch) + jitter) for edge in (start, stop))
-            stretches.append(batch.take(low + batch.column(0)[low:high].to_numpy().argsort()))
-        cells = pa.Table.from_batches(stretches)
-        positions = cells.column(0).to_numpy()
-        return self._pattern.with_cells(cells.remove_column(0), origins=positions), positions
+            stretches.append(pa.table(batch.take(low + batch.column(0)[low:high].to_numpy().argsort())))
+        cells = joined_cells(stretches)
+        positions, origins = (column.to_numpy() for column in cells.columns[:2])
+        return self._pattern.with_cells(cells.drop_columns(cells.column_names[:2]), origins=origins), positions

@@ -22,6 +22,14 @@ def _agreed_decimal(columns: Sequence[Column]) -> str | None:
     return marks.pop() if len(marks) == 1 else None
 
 
+def joined_cells(parts: Sequence[pa.Table]) -> pa.Table:
+    """Join cells end to end. Data frames may disagree on a column's type, and if it is text in any, it becomes text."""
+    if any(part.schema != parts[0].schema for part in parts):
+        texts = {field.name: field for part in parts for field in part.schema if field.type == pa.string()}
+        parts = [part.cast(pa.schema(texts.get(field.name, field) for field in part.schema)) for part in parts]
+    return pa.concat_tables(parts, promote_options="permissive")
+
+
 class Table:
     """Named columns that keep their cells as written, and are typed when they are used.
 
@@ -57,7 +65,7 @@ class Table:
             raise ValueError(f"tables with different columns cannot be joined: {parts[0].names} and {other}")
         if len(parts) == 1:
             return parts[0]
-        cells = pa.concat_tables([part.to_arrow() for part in parts], promote_options="permissive")
+        cells = joined_cells([part.to_arrow() for part in parts])
         notes = list(dict.fromkeys(note for part in parts for note in part.notes))
         places = [
             np.arange(len(part)) if part.columns[0].origins is None else part.columns[0].origins for part in parts

@@ -1,0 +1,58 @@
+"""The rows and columns that fit learns from."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from kernwise.cli.examples import Examples
+from kernwise.cli.options import COLUMNS, Columns
+from kernwise.tables import Table
+
+if TYPE_CHECKING:
+    from kernwise.models.sample import Sample
+    from kernwise.team import Team
+
+
+def column_options(examples: Examples, columns: Columns, group: str | None) -> dict[str, Any]:
+    """Return ``features``, ``drop`` and ``categorical`` as the table spells them, or nothing for images."""
+    X = examples.X
+    grouping = examples.labels.resolve(group and [group])
+    if not isinstance(X, Table):
+        if columns != COLUMNS:
+            raise ValueError("images have no columns for --features, --drop or --categorical")
+        return {}
+    source = examples.labels if set(X.names) <= set(examples.labels.names) else X
+    features, drop, categorical = (source.resolve(names) for names in vars(columns).values())
+    if both := [name for name in examples.y.names if name in features + drop + categorical]:
+        raise ValueError(f"{both[0]!r} is the target, so it cannot be in --features, --drop or --categorical")
+    # Scores on unseen groups would suffer from a model that leans on the group's name.
+    drop += [name for name in grouping if name in X.names and name not in features]
+    return {"features": features or None, "drop": drop, "categorical": categorical}
+
+
+def draw_sample(
+    first: Examples, later: Iterator[Examples], is_one_table: bool, group: str | None, solver: str, team: "Team"
+) -> tuple["Sample", Examples]:
+    """Return the rows to fit, and the last chunk with the sample's inputs and the whole data's counts."""
+    from kernwise.models.data import Data
+    from kernwise.models.sample import Sample
+    from kernwise.models.shards import InMemory, Roles, Shard, from_chunks
+    from kernwise.models.solver_choice import can_stream
+
+    last, names = first, first.y.names
+
+    def tables() -> Iterator[Table]:
+        nonlocal last
+        for last in itertools.chain([first], later):
+            yield last.labels
+
+    def read() -> Shard:
+        grouping = None if group is None else first.labels.resolve(group)
+        if is_one_table:
+            return from_chunks(tables(), Roles(names, None, grouping), can_stream(solver))
+        return InMemory(Data.check(first.X, first.y, None, grouping and first.labels[grouping]))
+
+    sample = Sample.draw(team.attempt(read), team, can_stream(solver))
+    sample = replace(sample, data=replace(sample.data, is_flat=len(names) == 1))
+    return sample, replace(last, X=sample.data.X, earlier=sample.total - len(last.y))
