@@ -157,7 +157,9 @@ def seasonal(n, growth):
 
 
 @pytest.mark.parametrize(
-    "make", [kw.GPRegressor, lambda: kw.GPRegressor("spectral_mixture"), kw.DeepKernelRegressor], ids=str
+    "make",
+    [kw.GPRegressor, lambda: kw.GPRegressor("spectral_mixture"), kw.DeepKernelRegressor],
+    ids=["gp", "mixture", "default"],
 )
 @pytest.mark.parametrize("growth", [0.0, 0.05])
 def test_a_forecast_carries_trend_and_season(make, growth):
