@@ -19,6 +19,8 @@ def load(path: str | os.PathLike[str], network: nn.Module | None = None, device:
 
     Parameters
     ----------
+    path : str or path
+        The file of a regressor, a ``MeanEmbedding`` or a ``PointwiseHSIC``.
     network : torch.nn.Module, optional
         For a model that was fitted with your own network: a module of the same architecture. A copy of it gets
         the saved weights.

@@ -38,7 +38,7 @@ _COLUMN_OPTIONS = {"features", "drop", "categorical", "missing", "dates"}
 
 
 class Regressor(Predictions, RegressorMixin, BaseEstimator):
-    """A subclass has the settings below, and gives the recipe that fits one target as :meth:`_fit_target`."""
+    """What the three regressors share. With several targets, predictions gain a last axis with one entry for each."""
 
     kernel: Any
     solver: Any
@@ -49,6 +49,7 @@ class Regressor(Predictions, RegressorMixin, BaseEstimator):
     target_transform: str | None = None
 
     def _fit_target(self, task: Task) -> Checked:
+        """The subclass's recipe for one target."""
         raise NotImplementedError
 
     def _prior_mean(self) -> float | None:
@@ -136,7 +137,10 @@ class Regressor(Predictions, RegressorMixin, BaseEstimator):
 
     @torch.no_grad()
     def update(self, X: Any, y: Any, noise_std: Any = None) -> Self:
-        """Condition on more rows. The encoding, network, kernel, noise and calibration stay as they are."""
+        """Condition on more rows. The encoding, network, kernel, noise and calibration stay as they are.
+
+        The arguments are as for :meth:`fit`, but in memory. It changes the model, and returns it.
+        """
         x = self._query(X).x
         targets = check_targets(y, len(x)).reshape(len(x), -1)
         if targets.shape[1] != len(self._outputs):
@@ -203,10 +207,12 @@ class Regressor(Predictions, RegressorMixin, BaseEstimator):
 
     @property
     def n_features_in_(self) -> int:
+        """The number of columns that ``fit`` was given, used or not."""
         return self.encoding_.n_columns_in
 
     @property
     def feature_names_in_(self) -> np.ndarray:
+        """The names of those columns, if they had names."""
         if not self.encoding_.is_frame:
             raise AttributeError("the model was not fitted on named columns")
         return np.array(self.encoding_.columns, dtype=object)

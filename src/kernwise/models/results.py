@@ -9,7 +9,14 @@ from kernwise.storage import storable
 
 @dataclass(frozen=True)
 class Summary:
-    """Each row's mean, std and interval for a new observation, and whether it lies outside the training inputs."""
+    """Each row's mean, std and interval for a new observation, and whether it lies outside the training inputs.
+
+    Attributes
+    ----------
+    mean, std, lower, upper : (n,) or (n, targets) array
+        In y's units.
+    outside : (n,) bool array
+    """
 
     mean: np.ndarray
     std: np.ndarray
@@ -23,7 +30,16 @@ class Summary:
 class Validation:
     """Predictions with 95% intervals for the training ``rows`` that were held out by ``rule``, made without them.
 
-    The baseline is the mean and std of the other rows' targets.
+    Attributes
+    ----------
+    rule : str
+        How the rows were chosen, in words.
+    rows : (m,) int array
+        Their positions among the training rows.
+    y, mean, std, lower, upper : (m,) array
+        Their targets and predictions, in y's units.
+    baseline_mean, baseline_std : float
+        The mean and std of the other rows' targets.
     """
 
     rule: str

@@ -21,7 +21,8 @@ _LEAST_ALPHA = 1e-12
 class KernelRidge(Regressor):
     """Minimises Σ(f(xᵢ) − yᵢ)² + alpha ‖f‖², which gives the mean of a GP with the noise variance ``alpha``.
 
-    What is not given is learned by that GP's marginal likelihood, with no cross-validation.
+    What is not given is learned by that GP's marginal likelihood, with no cross-validation. The settings that are
+    not listed here are those of :class:`GPRegressor`.
 
     Parameters
     ----------
@@ -30,8 +31,6 @@ class KernelRidge(Regressor):
     alpha : "auto" or float
         A number means what it does in scikit-learn: there is no intercept, and the kernel's variance is 1 unless
         it is given. "auto" fits around the training mean.
-
-    For the other settings, see :class:`GPRegressor`.
 
     Attributes
     ----------
@@ -75,6 +74,8 @@ class KernelRidge(Regressor):
 
     @property
     def alpha_(self) -> Any:
+        """The penalty, as given or as learned."""
+
         def ratio(output: Any) -> float:
             prior = output.model.prior
             factors = [] if prior.kernel is output.model.kernel else prior.kernel.parts[:-1]

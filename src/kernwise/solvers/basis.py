@@ -119,7 +119,10 @@ class BasisSolver(Solver):
 @storable
 @dataclass(frozen=True)
 class Inducing(BasisSolver):
-    """At most ``rank`` training rows as inducing points. The likelihood is the variational lower bound."""
+    """At most ``rank`` training rows as inducing points. The likelihood is the variational lower bound.
+
+    They are chosen by randomly pivoted Cholesky, unless ``pivots`` holds their positions among the solver's rows.
+    """
 
     rank: int = 1024
     name = "inducing"
@@ -135,7 +138,7 @@ class Inducing(BasisSolver):
 @storable
 @dataclass(frozen=True)
 class Fourier(BasisSolver):
-    """``rank`` random Fourier features."""
+    """``rank`` random Fourier features. The error in the kernel shrinks as 1/√rank."""
 
     rank: int = 1024
     name = "fourier"

@@ -120,11 +120,12 @@ class Table:
 
     @property
     def shape(self) -> tuple[int, int]:
+        """The numbers of rows and of columns."""
         return len(self), len(self.columns)
 
     @property
     def kinds(self) -> dict[str, str]:
-        """What each column holds; see :func:`kernwise.tables.kinds.kind_of`."""
+        """What each column holds, by name: "number", "category", "date", "text" and so on."""
         return {column.name: kind_of(column) for column in self.columns}
 
     def resolve(self, names: Names) -> list[str]:
