@@ -69,11 +69,14 @@ def hyppo_simulation(rng: np.random.Generator, name: str, n: int = 50) -> Pair:
     return x.astype(float), y.astype(float)
 
 
-def autoregressive(rng: np.random.Generator, rho: float = 0.9, n: int = 500) -> Pair:
-    """Two independent stationary AR(1) series."""
+def autoregressive(
+    rng: np.random.Generator, rho: float = 0.9, n: int = 500, columns: int = 1, shift: float = 0.0
+) -> Pair:
+    """Two independent stationary AR(1) series. ``shift`` moves the second's first column, in standard deviations."""
     from scipy.signal import lfilter
 
-    x, y = lfilter([1], [1, -rho], rng.normal(size=(2, n + 1000)))[:, 1000:, None]
+    x, y = lfilter([1], [1, -rho], rng.normal(size=(2, n + 1000, columns)), axis=1)[:, 1000:]
+    y[:, 0] += shift / np.sqrt(1 - rho**2)
     return x, y
 
 

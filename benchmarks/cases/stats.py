@@ -36,13 +36,13 @@ def _false_alarms(test: Callable[..., Any], problem: Problem, limit: float, **op
     return f"{rate:.1%} ({_ours(test, problem, range(1000, 5000), n_resamples=99, **options):.1%})"
 
 
-def _level(test: Callable[..., Any], kinds: list[str]) -> Table:
+def _level(test: Callable[..., Any], kinds: list[str], series: list[str]) -> Table:
     nulls: dict[str, Problem] = {kind: partial(problems.null, kind=kind) for kind in kinds}
     nulls |= {"AR(1)": problems.autoregressive, "all kinds": lambda rng: problems.null(rng, rng.choice(kinds))}
     linear = {"bandwidth": "median", "linear": True}
     plan: list[tuple[str, dict[str, Any], list[str]]] = [
-        ("Default", {}, [*kinds, "AR(1)"]),
-        ('`"median"`, linear time', linear, ["all kinds", "AR(1)"]),
+        ("Default", {}, [*kinds, *series]),
+        ('`"median"`, linear time', linear, ["all kinds", *series]),
         ('`"median"`', {"bandwidth": "median"}, ["all kinds"]),
         ('`"bayes"`', {"bandwidth": "bayes"}, ["all kinds"]),
         ('`kernel="deep"`', {"kernel": "deep"}, ["all kinds"]),
@@ -58,17 +58,31 @@ def _level(test: Callable[..., Any], kinds: list[str]) -> Table:
 @case("two-sample-level", "False alarms of the two-sample test")
 def two_sample_level(data: Path) -> Table:
     """The share of 1,000 null runs that reject at level 0.05, with 99 resamples. Samples have 67 rows and two
-    columns, or 25 and 150 rows; mixed ones hold a category and skewed numbers with gaps. The series have ρ = 0.9 and
-    500 rows. With "all kinds", each run draws one of the kinds other than series.
-    The linear-time form is forced at these sizes. A rate above 6.5% (8% for series) is followed, in
-    brackets, by that of 4,000 further runs."""
-    return _level(kw.two_sample_test, ["continuous", "tied", "mixed", "unequal"])
+    columns, or 25 and 150 rows; mixed ones hold a category and skewed numbers with gaps. With "all kinds", each run
+    draws one of the kinds. The linear-time form is forced at these sizes. A rate above 6.5% is followed, in brackets,
+    by that of 4,000 further runs."""
+    return _level(kw.two_sample_test, ["continuous", "tied", "mixed", "unequal"], [])
+
+
+@case("two-sample-series", "The two-sample test on series")
+def two_sample_series(data: Path) -> Table:
+    """The default test of two independent AR(1) series, at level 0.05 with 99 resamples. The memory is the lag at which
+    the autocorrelation is 0.1. For power, the first column of one series is shifted by two standard deviations."""
+    rows = []
+    for rho, n, columns, runs in ((0.9, 500, 1, 1000), (0.95, 200, 1, 1000), (0.95, 200, 5, 300), (0.98, 200, 1, 500)):
+        null = partial(problems.autoregressive, rho=rho, n=n, columns=columns)
+        level = _ours(kw.two_sample_test, null, range(runs), n_resamples=99)
+        power = _ours(kw.two_sample_test, partial(null, shift=2.0), range(100), n_resamples=99)
+        memory = round(np.log(0.1) / np.log(rho))
+        rows.append([f"{rho:g}", memory, n, columns, f"{level:.1%} of {runs:,}", f"{power:.2f}"])
+    return Table(["ρ", "Memory", "Rows a side", "Columns", "False alarms", "Power, 100 runs"], rows)
 
 
 @case("independence-level", "False alarms of the independence test")
 def independence_level(data: Path) -> Table:
-    """As for the two-sample test, with the two samples as x and y."""
-    return _level(kw.independence_test, ["continuous", "tied", "mixed"])
+    """As for the two-sample test, with the two samples as x and y. The series have ρ = 0.9 and 500 rows, and are rerun
+    above 8%."""
+    return _level(kw.independence_test, ["continuous", "tied", "mixed"], ["AR(1)"])
 
 
 def _power(test: Callable[..., Any], named: dict[str, Problem], others: dict[str, Callable[..., bool]]) -> Table:

@@ -89,7 +89,7 @@ def test_ctt(data: Path) -> Table:
     return Table(["Method", "Power", "Seconds"], rows)
 
 
-def _translations(data: Path, n: int | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def translations(data: Path, n: int | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """``n`` pairs, or all of them, with a fifth shuffled, and which are intact."""
     with (data / "text" / "tatoeba_en_zh.tsv").open(encoding="utf-8", newline="") as file:
         english, chinese, _ = np.array(list(csv.reader(file, delimiter="\t", quoting=csv.QUOTE_NONE))[1:], object).T
@@ -107,7 +107,7 @@ def pairs(data: Path) -> Table:
     intact pairs from the shuffled ones, and the time includes embedding the text."""
     rows = []
     for n in (3000, None):
-        english, chinese, intact = _translations(data, n)
+        english, chinese, intact = translations(data, n)
         seconds, scores = timed(partial(kw.PointwiseHSIC().fit_score, english, chinese))
         rows.append([len(intact), f"{roc_auc_score(intact, scores):.3f}", seconds])
     return Table(["Pairs", "AUC", "Seconds"], rows)

@@ -56,7 +56,7 @@ def discover(
 
     Parameters
     ----------
-    table : data frame, array or path
+    table : data frame, array of shape (n, d), or path
         Each test uses the rows that have all of its variables. An array's columns are named column1, column2, …
     alpha : float
         The level of each test.
@@ -85,6 +85,11 @@ def discover(
         Whether rows depend on their neighbours, as in a time series. By default their autocorrelation decides.
     progress : bool
         Show a progress bar, if stderr is a terminal.
+
+    Returns
+    -------
+    Graph
+        Its ``directed`` and ``undirected`` edges, and the evidence on every pair.
     """
     if not (isinstance(alpha, Real) and 0 < alpha < 1):
         raise ValueError(f"alpha must lie between 0 and 1, not {alpha!r}")

@@ -18,6 +18,7 @@ class Pair:
 
     Attributes
     ----------
+    a, b : str
     edge : "->", "--" or ""
         An arrow from ``a`` to ``b``, an edge without a direction, or no edge.
     pvalue, effect_size, given, n_rows
@@ -50,8 +51,16 @@ class Graph:
 
     Attributes
     ----------
+    names : tuple of str
+        The variables, in the table's order.
+    pairs : tuple of Pair
+        Every pair of them, joined or not.
+    alpha, n_rows, n_subsamples
+        The level of each test, the table's rows, and the searches repeated on halves of them.
     conflicts : tuple of str
         Where tests disagree with each other or with the given knowledge.
+    notes : tuple of str
+        What to know about this run.
     kinds, left_out : dict
         How each used column was read, and why each other column is not used.
     """
@@ -83,6 +92,7 @@ class Graph:
 
     @property
     def unconnected(self) -> list[str]:
+        """The variables without an edge."""
         joined = {name for pair in self.edges for name in (pair.a, pair.b)}
         return sorted(set(self.names) - joined)
 
@@ -93,6 +103,7 @@ class Graph:
         raise KeyError(f"{names!r} is not a pair of the graph's variables")
 
     def summary(self) -> str:
+        """The counts of edges, variables and rows, in one line."""
         counts = [(len(self.directed), "arrow"), (len(self.undirected), "undirected edge")]
         found = " and ".join(f"{count:,} {word}{'s' * (count != 1)}" for count, word in counts)
         return f"{found} among {len(self.names)} variables, from {self.n_rows:,} rows at level {self.alpha:g}"

@@ -74,7 +74,22 @@ def causal_graph(
     shares: Mapping[Link, float] | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw arrows in blue and undirected edges in grey. An edge with a share under one half is dashed."""
+    """Draw arrows in blue and undirected edges in grey. An edge with a share under one half is dashed.
+
+    Parameters
+    ----------
+    places : dict of (2,) arrays
+        Each name's place in the unit square, as :func:`graph_layout` gives it.
+    directed, undirected : collections of (name, name)
+    shares : dict, optional
+        From 0 to 1 for each edge, such as the share of subsamples that have it.
+    ax : Axes, optional
+        By default those of a new figure.
+
+    Returns
+    -------
+    Axes
+    """
     is_new, ax = ax is None, labelled_axes(ax, "", "")
     if is_new:
         side = float(np.clip(1.3 * np.sqrt(len(places)), 4, 20))

@@ -16,7 +16,21 @@ _BAND = 1.96
 def likelihood_curve(
     bandwidths: ArrayLike, values: ArrayLike, best: float, median: float, *, ax: Axes | None = None
 ) -> Axes:
-    """Draw a log likelihood against the bandwidth, and mark its maximum and the median heuristic."""
+    """Draw a log likelihood against the bandwidth, and mark its maximum and the median heuristic.
+
+    Parameters
+    ----------
+    bandwidths, values : (k,) arrays
+        Rising bandwidths in the data's units, and the log likelihood per row at each.
+    best, median : float
+        The two bandwidths to mark.
+    ax : Axes, optional
+        By default those of a new figure.
+
+    Returns
+    -------
+    Axes
+    """
     bandwidths, values = vectors(bandwidths=bandwidths, values=values)
     ax = labelled_axes(ax, "bandwidth", "log pseudolikelihood per row")
     ax.plot(bandwidths, values, color=GREY)
@@ -38,7 +52,23 @@ def witness_curve(
     labels: Sequence[str] = ("x", "y"),
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw a witness along one column with its 95% band, coloured where the band excludes 0."""
+    """Draw a witness along one column with its 95% band, coloured where the band excludes 0.
+
+    Parameters
+    ----------
+    points, mean, std : (p,) arrays
+        Rising values of the column, and the witness's posterior there.
+    name : str
+        The column's.
+    labels : (str, str)
+        The two samples' names.
+    ax : Axes, optional
+        By default those of a new figure.
+
+    Returns
+    -------
+    Axes
+    """
     points, mean, std = vectors(points=points, mean=mean, std=std)
     ax = labelled_axes(ax, name, "witness")
     ax.fill_between(points, mean - _BAND * std, mean + _BAND * std, color=GREY, alpha=0.2, lw=0, label="95% band")
@@ -61,7 +91,22 @@ def witness_map(
     labels: Sequence[str] = ("x", "y"),
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw a witness of shape (len(up), len(across)), outlined where its 95% band excludes 0."""
+    """Draw a witness over two columns, outlined where its 95% band excludes 0.
+
+    Parameters
+    ----------
+    across, up : (p,) and (q,) arrays
+        Rising values of the two columns.
+    mean, std : (q, p) arrays
+    names, labels : (str, str)
+        The names of the two columns, and of the two samples.
+    ax : Axes, optional
+        By default those of a new figure.
+
+    Returns
+    -------
+    Axes
+    """
     mean, std = np.asarray(mean), np.asarray(std)
     ax = labelled_axes(ax, *names)
     top = max(np.abs(mean).max(), _BAND * std.max())
@@ -82,7 +127,23 @@ def witness_map(
 def two_histograms(
     first: ArrayLike, second: ArrayLike, *, name: str, labels: Sequence[str], ax: Axes | None = None
 ) -> Axes:
-    """Draw the shares of two samples of numbers in common bins. The outer 0.5% falls in the outer bins."""
+    """Draw the shares of two samples of numbers in common bins. The outer 0.5% falls in the outer bins.
+
+    Parameters
+    ----------
+    first, second : (m,) and (n,) arrays
+        Values that are not finite are left out.
+    name : str
+        The quantity's.
+    labels : (str, str)
+        The two samples' names.
+    ax : Axes, optional
+        By default those of a new figure.
+
+    Returns
+    -------
+    Axes
+    """
     sides = [np.asarray(side, float) for side in (first, second)]
     sides = [side[np.isfinite(side)] for side in sides]
     pooled = np.concatenate(sides)
@@ -100,7 +161,20 @@ def two_histograms(
 def dependence(
     x: ArrayLike, y: ArrayLike, scores: ArrayLike, *, names: Sequence[str] = ("x", "y"), ax: Axes | None = None
 ) -> Axes:
-    """Draw y against x, each pair coloured by its pointwise HSIC."""
+    """Draw y against x, each pair coloured by its pointwise HSIC.
+
+    Parameters
+    ----------
+    x, y, scores : (n,) arrays
+    names : (str, str)
+        Those of x and y.
+    ax : Axes, optional
+        By default those of a new figure.
+
+    Returns
+    -------
+    Axes
+    """
     x, y, scores = vectors(x=x, y=y, scores=scores)
     rows, ax = some_rows(len(x)), labelled_axes(ax, *names)
     top = np.quantile(np.abs(scores), 0.95) or 1.0

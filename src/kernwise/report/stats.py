@@ -44,8 +44,13 @@ def difference_verdict(result: Result, names: Sequence[str]) -> str:
     return f"{claim}{where}. The difference is {_word(result.effect_size, _SIZES)}: {effect}."
 
 
+def _named(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _LISTED:,} more" * (len(names) > _LISTED)
+    return names[0] if len(names) == 1 else f"({', '.join(names[:_LISTED])}{more})"
+
+
 def dependence_verdict(result: Result, x: Sequence[str], y: Sequence[str], given: Sequence[str]) -> str:
-    first, second, known = (names[0] if len(names) == 1 else f"({', '.join(names)})" for names in (x, y, given))
+    first, second, known = map(_named, (x, y, given))
     claim = f"{first} and {second} are dependent" + f" given {known}" * bool(given) + f" ({_pvalue(result)})."
     if result.pvalue > LEVEL:
         return f"No evidence that {claim}"

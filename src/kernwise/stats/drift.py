@@ -16,9 +16,9 @@ _MIN_COUNTER = 20
 def trivial_difference(first: Column, second: Column) -> str | None:
     """Why a column is no evidence of drift, or ``None`` if it is to be compared."""
     sides, name = (first, second), words(first.name)
-    kinds, written = [kind_of(side) for side in sides], {written_kind(side) for side in sides}
+    written = {written_kind(side) for side in sides}
     # The reference decides, so that a column which turns into noise is still reported.
-    if kinds[0] == "id" and (kinds[1] == "id" or len(second) < _MIN_COUNTER or written == {"number"}):
+    if kind_of(first) == "id" and (kind_of(second) == "id" or len(second) < _MIN_COUNTER or written == {"number"}):
         return "a row number or ID"
     if name and name[-1] in _BATCH_WORDS and not (_labels(first) & _labels(second)):
         return "an ID that the files do not share"

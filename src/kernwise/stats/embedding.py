@@ -113,11 +113,26 @@ class Embedded:
 
     @property
     def kernel_(self) -> RBF:
+        """The Gaussian kernel, with a length-scale for each encoded column in that column's units."""
         return self.space_.gaussian(self.bandwidth_)
 
     @torch.no_grad()
     def predict(self, points: Any, return_std: bool = False) -> Any:
-        """The posterior mean at the points, and if asked its standard deviation. The band is mean ± 1.96 std."""
+        """The function's posterior at some points. Its 95% band is mean ± 1.96 std.
+
+        Parameters
+        ----------
+        points : array of shape (p, d), data frame, or images
+            Of the same kind as the data.
+        return_std : bool
+
+        Returns
+        -------
+        mean : (p,) array
+            In the kernel's units: about 0 to 1 for an embedding, and −1 to 1 for a witness.
+        std : (p,) array
+            Only with ``return_std``.
+        """
         mean, variance = self._moments(self._rows(points)).numpy()
         return (mean, np.sqrt(variance)) if return_std else mean
 
@@ -145,6 +160,13 @@ class MeanEmbedding(Embedded):
     bandwidth : "bayes", "median" or float
         θ: learned by the marginal pseudolikelihood, from the median heuristic, or as given in the data's own units.
     random_state : int
+        Draws the rows that the bandwidth is chosen from.
+
+    Attributes
+    ----------
+    bandwidth_ : float
+        θ, in the columns' own units if these have like spreads.
+    kernel_ : RBF
     """
 
     def __init__(self, bandwidth: str | float = "bayes", random_state: int = 0) -> None:
@@ -152,7 +174,7 @@ class MeanEmbedding(Embedded):
 
     @torch.no_grad()
     def fit(self, x: Any) -> Self:
-        """Embed the rows of an (n, d) array, a data frame or images."""
+        """Embed the rows of an (n, d) array, a data frame or images, and return the embedding."""
         rng = np.random.default_rng(self.random_state)
         space, rows = Space.learn(as_sample(x, "x"), rng)
         self.space_, self.choice_ = choose_bandwidth(self.bandwidth, space, rows, rng)
@@ -164,7 +186,7 @@ class MeanEmbedding(Embedded):
 
     @torch.no_grad()
     def empirical(self, points: Any) -> np.ndarray:
-        """The empirical embedding (1/n) Σ k(t, xᵢ) at the points t."""
+        """The empirical embedding (1/n) Σ k(t, xᵢ) at (p, d) points t, as a (p,) array from 0 to 1."""
         rows = self._rows(points)
         return self.posterior_.empirical(rows).numpy()
 

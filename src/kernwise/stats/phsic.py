@@ -52,6 +52,14 @@ class PointwiseHSIC:
         The name of a sentence-transformers model, or a function from a list of strings to their vectors. By
         default text is embedded by the TF-IDF of its character n-grams, which needs no download.
     random_state : int
+        Draws the rows that the features are learned from.
+
+    Attributes
+    ----------
+    hsic_ : float
+        ‖C‖², in the units of the scores.
+    n_pairs_ : int
+    bandwidth_ : (float or None, float or None)
     """
 
     features_: list[Features]
@@ -70,26 +78,55 @@ class PointwiseHSIC:
 
     @torch.no_grad()
     def fit(self, X: Any, Y: Any) -> Self:
-        """Learn the features from a sample of the rows, and their cross-covariance from all of them."""
+        """Learn the features from a sample of the rows, and their cross-covariance from all of them.
+
+        Parameters
+        ----------
+        X, Y : arrays of shape (n, d) and (n, e), data frames, or lists of n strings
+
+        Returns
+        -------
+        self
+        """
         sides = _sides(X, Y, MIN_ROWS)
         self._learn(sides)
         return self._add(self._chunks(sides))
 
     @torch.no_grad()
     def partial_fit(self, X: Any, Y: Any) -> Self:
-        """Add pairs. The first call fixes the features, so its pairs should be typical."""
+        """Add pairs, given as for :meth:`fit`. The first call fixes the features, so its pairs should be typical."""
         return self._add(self._chunks(_sides(X, Y, 1))) if hasattr(self, "sums_") else self.fit(X, Y)
 
     @torch.no_grad()
     def score_pairs(self, X: Any, Y: Any) -> np.ndarray:
-        """The (n,) scores of training pairs or of new ones."""
+        """Score training pairs or new ones.
+
+        Parameters
+        ----------
+        X, Y : n rows each, of the kinds that :meth:`fit` saw
+
+        Returns
+        -------
+        (n,) array
+            About 0 for a random pairing. Scores have no unit, and compare only within one fitted model.
+        """
         self._check_fitted()
         sides = _sides(X, Y, 1)
         return self._scores(self._chunks(sides), len(sides[0]), leave_out=False)
 
     @torch.no_grad()
     def fit_score(self, X: Any, Y: Any) -> np.ndarray:
-        """Fit, and score each pair by all the other pairs, so that a rare mismatch cannot vouch for itself."""
+        """Fit, and score each pair by all the other pairs, so that a rare mismatch cannot vouch for itself.
+
+        Parameters
+        ----------
+        X, Y : as for :meth:`fit`
+
+        Returns
+        -------
+        (n,) array
+            On the scale of :meth:`score_pairs`.
+        """
         sides = _sides(X, Y, MIN_ROWS)
         self._learn(sides)
         kept = list(self._chunks(sides)) if len(sides[0]) <= _KEPT_ROWS else []
@@ -98,10 +135,12 @@ class PointwiseHSIC:
 
     @property
     def n_pairs_(self) -> int:
+        """The pairs seen so far."""
         return round(float(self.sums_[0, 0]))
 
     @property
     def hsic_(self) -> float:
+        """The HSIC of the pairs seen so far, which is the mean of their scores."""
         return float(self._moments()[2].square().sum())
 
     @property

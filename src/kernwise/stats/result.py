@@ -20,6 +20,7 @@ class ColumnEffect:
 
     Attributes
     ----------
+    name : str
     effect_size : float
         From 0 to 1, the least share of rows that would have to change: the Kolmogorov–Smirnov distance of numbers,
         the total variation distance of categories, or the change in the missing rate if that is larger.
@@ -62,6 +63,8 @@ class Result:
         Whether the null respected the order of the rows.
     columns : tuple of ColumnEffect
         For two samples, every column, the most changed first.
+    notes : tuple of str
+        What to know about this run.
     """
 
     statistic: float

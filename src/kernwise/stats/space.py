@@ -26,7 +26,7 @@ def as_tensor(array: np.ndarray) -> Tensor:
 
 def tiles(rows: Tensor) -> list[slice]:
     """Slices that cut the rows' kernel matrix into squares: small enough for the cache, or larger for wide rows."""
-    side = math.isqrt(block_rows(8)) * min(1 + rows.shape[1] // 64, 4)
+    side = math.isqrt(block_rows(2)) * (1 + (rows.shape[1] > 128))
     return [slice(start, start + side) for start in range(0, len(rows), side)]
 
 

@@ -23,7 +23,10 @@ _GRID = {1: 300, 2: 60}
 
 
 class Witness(Embedded):
-    """The posterior of μ_P − μ_Q: positive where x has more of its rows than y, and negative where it has fewer."""
+    """The posterior of μ_P − μ_Q: positive where x has more of its rows than y, and negative where it has fewer.
+
+    :func:`kernwise.witness` makes one.
+    """
 
     @torch.no_grad()
     def __init__(self, pooled: Pooled, bandwidth: Any, rng: np.random.Generator) -> None:
@@ -60,6 +63,11 @@ class Witness(Embedded):
         """The positions of the rows of x that are least like y, and of those of y that are least like x.
 
         Rows are ranked by the witness over its standard deviation. Beyond 10,000 rows, a random share is ranked.
+
+        Returns
+        -------
+        in_x, in_y : int arrays of at most ``count`` positions
+            The most extreme first.
         """
         rng, found = np.random.default_rng(0), []
         for sign, side in ((1, self._first), (-1, self._second)):
@@ -107,6 +115,11 @@ def witness(x: Any, y: Any, bandwidth: str | float = "auto", rng: Any = 0) -> Wi
         "auto" takes the kernel under which the two-sample test finds the clearest difference. The others are as
         for :class:`MeanEmbedding`, on the pooled rows.
     rng : int, numpy Generator or None
+        Draws the rows that the bandwidth is chosen from, and the test's resamples.
+
+    Returns
+    -------
+    Witness
     """
     rng = np.random.default_rng(rng)
     return Witness(Pooled.of(x, y, rng), bandwidth, rng)
