@@ -41,6 +41,7 @@ results = {
     "same file": gp().fit(folder / "data", "y", features=numbers),
     "shards": gp().fit(own[numbers], own.y),
     "one row": gp().fit(*(part[:1] if rank else part[1:] for part in (frame[numbers], frame.y))),
+    "groups": gp().fit(own[numbers], own.y, groups=own.index % 300),
     "small": gp().fit(own[numbers][:50], own.y[:50]),
     "alone": gp().fit(own[numbers][:50], own.y[:50], distributed=False),
     "deep": deep().fit(own.drop(columns="y"), own.y),

@@ -35,7 +35,7 @@ def team(table, tmp_path_factory):
     return folder, [pickle.loads((folder / f"results{rank}").read_bytes()) for rank in (0, 1)], leader
 
 
-@pytest.mark.parametrize("name", ["same file", "shards", "one row"])
+@pytest.mark.parametrize("name", ["same file", "shards", "one row", "groups"])
 def test_the_sums_are_those_of_one_process(team, table, name):
     frame = table()
     for results in team[1]:
