@@ -121,7 +121,7 @@ class BasisSolver(Solver):
 class Inducing(BasisSolver):
     """At most ``rank`` training rows as inducing points. The likelihood is the variational lower bound.
 
-    They are chosen by randomly pivoted Cholesky, unless ``pivots`` holds their positions among the solver's rows.
+    They are chosen by randomly pivoted Cholesky, and fewer are taken if they already hold the kernel.
     """
 
     rank: int = 1024

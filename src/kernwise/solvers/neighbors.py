@@ -52,10 +52,7 @@ def _coordinates(kernel: Kernel, x: Tensor) -> Tensor:
 @storable
 @dataclass(frozen=True)
 class Neighbors(Solver):
-    """``count`` neighbours a row. The likelihood is Vecchia's: each row given its nearest earlier rows.
-
-    It is estimated from at most ``terms`` rows. ``plan`` holds their neighbours while a fit optimises; leave it out.
-    """
+    """``count`` neighbours a row. The likelihood is Vecchia's: each row given its nearest earlier rows."""
 
     count: int = 32
     name = "neighbors"
