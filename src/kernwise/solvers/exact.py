@@ -25,16 +25,18 @@ from kernwise.storage import storable
 MAX_ROWS = 20_000
 
 
-def _tiles(n: int) -> list[slice]:
+def _tiles(x: Tensor) -> list[slice]:
     """Row blocks; each stands for its rows of the lower triangle, which is all that is ever computed."""
+    n, width = x.shape
     if n > MAX_ROWS:
         raise ValueError(f"solver='exact' takes at most {MAX_ROWS:,} rows, not {n:,}. Use solver='auto'.")
-    return blocks(n, 4 * n, least=128)
+    # The kernel scales all of x again for each tile, which with many columns costs more than the product.
+    return blocks(n, 4 * n, least=max(128, min(width, 1280)))
 
 
 def _factorise(kernel: Kernel, x: Tensor, noise: Tensor, keep: list[Tensor] | None = None) -> Tensor:
     """The Cholesky factor of C. ``keep`` collects K's differentiable tiles."""
-    tiles = _tiles(len(x))
+    tiles = _tiles(x)
     matrix = x.new_empty(len(x), len(x))
     for rows in tiles:
         tile = kernel(x[rows], x[: rows.stop]) if len(tiles) > 1 else kernel(x)
@@ -66,7 +68,7 @@ class Exact(Solver):
             value = _log_density(factor, y, alpha)
             # ∂ log p / ∂K = ½(ααᵀ − C⁻¹). An entry left of a tile's diagonal block also stands for its mirror image.
             inverse, gradients, diagonal = invert_factor_(factor), [], []
-            for rows in _tiles(len(x)):
+            for rows in _tiles(x):
                 below = inverse[rows.start :]
                 gradient = torch.outer(alpha[rows], alpha[: rows.stop])
                 gradient.addmm_(below[:, rows].T, below[:, : rows.stop], alpha=-1)
