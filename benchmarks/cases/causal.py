@@ -167,13 +167,14 @@ def discover(_: Path) -> list[Table]:
 
 def _large() -> list:
     data, dag = _dag(30, 0, 20_000)
-    seconds, found = timed(partial(_discover, data))
+    found, seconds = on_one_thread(partial(_discover, data))
     return [30, 20_000, seconds, resident(), hamming_distance(found, equivalence_class(dag))]
 
 
 @case("discover-large", "Causal discovery: a large table")
 def discover_large(_: Path) -> Table:
-    """A random graph with 30 edges. The memory is the whole process's peak, with its libraries and the data."""
+    """A random graph with 30 edges. The time is CPU time on one thread, and the memory is the whole process's peak,
+    with its libraries and the data."""
     return Table(["Variables", "Rows", "Seconds", "Memory, GB", "Hamming distance"], [in_fresh_process(_large)])
 
 

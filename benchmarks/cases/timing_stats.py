@@ -22,6 +22,13 @@ NARROW, WIDE = 6, 1000
 SMALL, MEDIUM, LARGE = (100, NARROW), (10_000, NARROW), (1_000_000, NARROW)
 SMALL_WIDE, MEDIUM_WIDE = (100, WIDE), (10_000, WIDE)
 SHAPES = SMALL, MEDIUM, SMALL_WIDE, MEDIUM_WIDE
+_LOSSES = """
+Where kernwise is behind, it mostly does more. At 100 rows its time is that of checking the input and learning
+bandwidths, and for two samples that of a p-value and effect size for every column. The witness runs the whole
+two-sample test. RCIT does not learn its kernels, and [raises too many
+alarms](#the-conditional-test-false-alarms-and-power). `Nystroem` keeps 200 features of a wide table, where
+kernwise whitens all of its columns.
+""".strip()
 _SCRIPT = """
 import sys, numpy as np, pandas as pd
 from benchmarks import stats_baselines
@@ -173,7 +180,7 @@ def timing_stats(data: Path) -> list[Table]:
         commands = sorted(_commands(Path(folder)), key=lambda row: row[0])
     floor = _process("import torch")
     return [
-        Table(["Function", "Rows", "Columns", "kernwise, s", "Peer", "Its time, s", "Ratio"], functions),
+        Table(["Function", "Rows", "Columns", "kernwise, s", "Peer", "Its time, s", "Ratio"], functions, _LOSSES),
         Table(
             ["Command", "Rows", "Columns", "kernwise, s", "With `--report`, s", "Script, s", "Ratio"],
             commands,
