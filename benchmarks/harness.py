@@ -66,6 +66,16 @@ def timed(function: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
     return min(seconds), result
 
 
+def best_seconds(run: Callable[[], Any]) -> float:
+    """The shortest time of a few calls; the slower it is, the fewer."""
+    first = timed(run)[0]
+    return first if first > 1.5 else min(first, timed(run, 1 if first > 0.3 else 3)[0])
+
+
+def ratio(theirs: float, ours: float) -> str:
+    return f"{float(f'{theirs / ours:.2g}'):g}×"
+
+
 def memory_of(function: Callable[[], Any]) -> tuple[float, Any]:
     """How many GB the resident memory peaks above its level before the call, and the result. Linux only."""
     Path("/proc/self/clear_refs").write_text("5")
