@@ -1,4 +1,5 @@
 import copy
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from sklearn.metrics import roc_auc_score
 from torch import nn
 
 import kernwise as kw
+from kernwise.models.calibration import Calibration
 
 
 def ridge_and_jump(n, seed=0):
@@ -191,3 +193,11 @@ def test_tiny_errors_near_the_data_leave_the_far_std_wide(wave):
     X, y, _ = wave(300, 2, noise=0)
     model = kw.DeepKernelRegressor("matern", effort="fast").fit(X, y)
     assert model.predict([[30.0, -30.0]], return_std=True)[1][0] > 0.5 * y.std()
+
+
+def test_a_calibration_that_shrinks_the_std_leaves_it_wide_far_away(wave, monkeypatch):
+    learn = Calibration.learn
+    monkeypatch.setattr(Calibration, "learn", lambda *given, **named: replace(learn(*given, **named), scale=0.01))
+    X, y, _ = wave(50)
+    std = kw.DeepKernelRegressor().fit(X, y).predict(X + 30, return_std=True)[1]
+    assert std.min() > 0.5 * y.std()

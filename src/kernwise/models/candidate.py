@@ -17,6 +17,7 @@ from kernwise.models.solver_choice import choose_solver
 from kernwise.models.task import Rest, Rows, Task
 from kernwise.networks import run_in_blocks
 from kernwise.solvers import Posterior, Solver
+from kernwise.solvers.basis import BasisPosterior
 from kernwise.solvers.exact import ExactPosterior
 
 _FEW_HELD = 100
@@ -77,10 +78,11 @@ class Candidate:
         if task.rest is not None:
             return task.team.agree(self)._finish_with(task, task.rest)
         # Small errors near the data say nothing of those far from it, so the calibration may not shrink the novelty
-        # much. No row that the GP has seen is novel, so its posterior is the same.
-        for term in _novelty_terms(self.prior):
+        # much. The term is 0 on familiar rows, so the posterior stays valid, unless it has summed over novel ones.
+        is_settled = isinstance(self.posterior, BasisPosterior) and self.rows.x[:, NOVELTY : NOVELTY + 1].any()
+        for term in [] if is_settled else _novelty_terms(self.prior):
             variance = task.scale**2 * max(1, _LEAST_FAR_SHARE / self.calibration.scale)
-            term.base.variance = Parameter(variance, fixed=True).to(self.rows.x.device)
+            term.variance = Parameter(variance, fixed=True).to(self.rows.x.device)
         if posterior is None:
             with torch.no_grad():
                 held = self.prior.data(self.rows[task.held])
@@ -117,8 +119,9 @@ def _calibrate(
     return Calibration.learn(residuals, variances, rescale, max(optimism, luck))
 
 
-def _novelty_terms(prior: Prior) -> list[Gated]:
-    return [part for part in prior.modules() if isinstance(part, Gated)]
+def _novelty_terms(prior: Prior) -> list[Matern]:
+    gates = (part for part in prior.modules() if isinstance(part, Gated))
+    return [part for gate in gates for part in gate.modules() if isinstance(part, Matern)]
 
 
 def _familiar(task: Task) -> Tensor | slice:
