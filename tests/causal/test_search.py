@@ -71,6 +71,13 @@ def test_an_oracle_gives_the_exact_equivalence_class_in_any_order():
     assert {f"Meek's rule {number}" for number in (1, 2, 3)} <= rules
 
 
+def test_an_oracle_gives_the_exact_skeleton_of_a_dense_graph():
+    rng, pairs = np.random.default_rng(0), list(combinations("abcdefghijk", 2))
+    for _ in range(5):
+        dag = nx.DiGraph(pairs[i] for i in rng.permutation(len(pairs))[:22])
+        assert with_oracle(dag).neighbours == {name: set(nx.all_neighbors(dag, name)) for name in dag}
+
+
 def test_true_knowledge_gives_exactly_the_dags_that_agree_with_it():
     rng = np.random.default_rng(1)
     for _ in range(150):
@@ -137,7 +144,7 @@ def counted_search(names, log_pvalue, max_depth=None):
 
 
 def test_a_complete_graph_takes_polynomial_work_unless_a_depth_is_asked_for():
-    skeleton, count = counted_search("abcdefghijklmn", lambda *_: -30)
+    skeleton, count = counted_search("abcdefghijklmn", lambda a, b, given: -30 - sum(map(ord, given)))
     assert len(skeleton.unsettled) == 91
     assert count <= 91 * (1 + 12 + 66 + 3 * 10)
     skeleton, count = counted_search("abcdefghi", lambda *_: -30, max_depth=7)

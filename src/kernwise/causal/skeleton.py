@@ -78,7 +78,8 @@ def find_skeleton(
             break
         for a, b in track(pending, f"Testing pairs given {depth} other{'s' * (depth != 1)}"):
             around = sorted((neighbours[a] | neighbours[b]) - {a, b})
-            if is_exhaustive(neighbours, a, b, depth, max_depth):
+            # Tests that say only yes or no make no set likelier than another.
+            if is_exhaustive(neighbours, a, b, depth, max_depth) or len(set(singly[a, b].values())) == 1:
                 # A variable that depends strongly on both is the likeliest to separate them.
                 ties = {c: min(strength.get(edge(c, end), 0) for end in (a, b)) for c in around}
                 sets = sorted(neighbour_sets(neighbours, a, b, depth), key=lambda given: -sum(ties[c] for c in given))

@@ -63,11 +63,11 @@ class EmbeddingPosterior:
     def _errors(self, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """At the landmarks and then the points: μ̂, and its error's variance and covariance with the landmarks'."""
         n, count, points = len(self.rows), len(self._landmarks), torch.cat([self._landmarks, points])
-        sums, centre = points.new_zeros(2 + count, len(points)), None
+        sums, centre = points.new_zeros(2 + count, len(points)), points.new_zeros(len(points))
         for part in blocks(n, 2 * len(points)):
             values = self.kernel(points, self.rows[part])
             # Sums about a rough mean lose no digits, and need no second pass.
-            centre = values.mean(1) if centre is None else centre
+            centre = centre if part.start else values.mean(1)
             values -= centre[:, None]
             sums[2:].addmm_(values[:count], values.T)
             sums[0] += values.sum(1)
