@@ -173,7 +173,7 @@ def timing_stats(data: Path) -> list[Table]:
     The other baselines are a few lines of scikit-learn or SciPy, and do less: they scale no columns, and `ks_2samp`
     tests no joint change. A peer that is "too slow" would take over 30 s or 8 GB, and was not run. Conditional tests
     and graphs refuse 1,000 columns, and the bare statistics are quadratic, so they have no million rows. The tests'
-    times at that size are [above](#a-million-rows).
+    times at that size have [their own section](#a-million-rows).
     """
     functions = [_row(job) for jobs in (_tests(), _statistics(data)) for job in jobs]
     with tempfile.TemporaryDirectory() as folder:
