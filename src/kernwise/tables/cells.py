@@ -96,10 +96,18 @@ class Cells:
 
     @cached_property
     def truth(self) -> np.ndarray:
-        yes, no = (strings.among(self.lower, side) for side in (("true", "yes", "t", "y"), ("false", "no", "f", "n")))
+        yes, no = self._spells("true", "yes", "t", "y"), self._spells("false", "no", "f", "n")
         return np.where(yes | no, yes, np.nan)
 
-    @property
+    @cached_property
+    def says_none(self) -> np.ndarray:
+        """Which cells are a word that is a gap among numbers or dates, and a label among words."""
+        return self._spells("none", "missing")
+
+    def _spells(self, *words: str) -> np.ndarray:
+        return np.zeros(len(self.raw), bool) if self.plain else strings.among(self.lower, words)
+
+    @cached_property
     def is_number(self) -> np.ndarray:
         first = self.decimal or "."
         found = ~np.isnan(self.numbers(first))

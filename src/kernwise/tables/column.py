@@ -107,7 +107,7 @@ class Column:
 
     def _rows(self, values: np.ndarray, expected: str) -> np.ndarray:
         """Spread the cells' values over the rows, and refuse a cell that is neither read nor missing."""
-        absent = self.absent | among(self.cells.lower, ("none", "missing"))
+        absent = self.absent | self.cells.says_none
         unread = np.isnan(values).reshape(len(values), -1).any(axis=1) & ~absent
         if unread.any() and unread[self.codes].any():
             row = int(np.argmax(unread[self.codes]))

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from kernwise.tables.column import Column
 from kernwise.tables.dates import dates_from_numbers
 from kernwise.tables.names import words
-from kernwise.tables.strings import among, matches
+from kernwise.tables.strings import matches
 
 CALENDAR_WORDS = ("year", "quarter", "month", "week", "day", "hour", "minute", "second")
 TIME_WORDS = frozenset((*CALENDAR_WORDS, "date", "datetime", "time", "timestamp", "t", "period", "step"))
@@ -42,7 +42,9 @@ def written_kind(column: Column) -> str:
         return "boolean"
     if column.is_category:
         return "words"
-    present &= ~among(cells.lower, ("none", "missing"))
+    if cells.plain:
+        return "number"
+    present &= ~cells.says_none
     readings = {"number": lambda c: c.is_number, "date": lambda c: c.is_date, "time": lambda c: ~np.isnan(c.clock)}
     shares = {}
     for kind, reading in readings.items():
