@@ -28,7 +28,7 @@ def houses(n, growth=1.0):
         "town": np.array(["Lille", "Lyon", "Paris"])[town],
         "postcode": np.array([59000, 69000, 75000])[town] + postcode,
         "area": area,
-        "sold": np.datetime64("2024-01-01") + rng.integers(300, size=n),
+        "sold": np.datetime64("2024-01-01") + rng.integers(300, size=n).astype("timedelta64[D]"),
         "price": (area * (3000 + 2000 * town) * rng.lognormal(0, 0.08, n)).astype(int),
     }
 

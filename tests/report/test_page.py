@@ -94,7 +94,7 @@ def test_finding_states_the_measured_figures():
 
 
 def test_dates_on_an_axis_are_short():
-    days = np.datetime64("2005-03-03") + np.arange(33)
+    days = np.datetime64("2005-03-03") + np.arange(33).astype("timedelta64[D]")
     url = Picture(lambda ax: ax.plot(days, np.arange(33)), "").data_url()
     labels = list(ElementTree.fromstring(base64.b64decode(url.split(",")[1])).itertext())
     assert "Apr" in labels

@@ -82,7 +82,7 @@ def test_series_only_a_few_memories_long_keep_the_level():
 
 
 def test_panels_and_series_beside_a_running_total_are_series():
-    days = np.tile(np.datetime64("2024-01-01") + np.arange(100), 4)
+    days = np.tile(np.datetime64("2024-01-01") + np.arange(100).astype("timedelta64[D]"), 4)
     panels = [pd.DataFrame({"station": np.repeat(list("ABCD"), 100), "date": days, "a": a}) for a in series(400, 0)]
     assert kw.two_sample_test(*panels).serial
     total = np.abs(normal(400)).cumsum()
@@ -270,7 +270,7 @@ def test_a_joint_change_has_an_effect_that_no_column_shows():
 
 def test_dates_are_compared_as_dates():
     days = np.random.default_rng(0).integers(300, size=(2, 200)) + np.array([[0], [150]])
-    x, y = (pd.DataFrame({"born": np.datetime64("1990-01-01") + side}) for side in days)
+    x, y = (pd.DataFrame({"born": np.datetime64("1990-01-01") + side.astype("timedelta64[D]")}) for side in days)
     assert kw.two_sample_test(x, y).columns[0].change.startswith("after 1990-")
 
 

@@ -66,8 +66,8 @@ def _seconds(fields: Fields) -> np.ndarray:
 
 def calendar_days(year: np.ndarray, month: np.ndarray | float, day: np.ndarray | float) -> np.ndarray:
     """Return days since 1970, with NaN for a date that does not exist."""
-    months = np.nan_to_num(12 * (year - 1970) + month - 1).astype(np.int64).astype("datetime64[M]")
-    start, end = (edge.astype("datetime64[D]").astype(float) for edge in (months, months + 1))
+    months = np.nan_to_num(12 * (year - 1970) + month - 1).astype(np.int64)
+    start, end = (edge.astype("datetime64[M]").astype("datetime64[D]").astype(float) for edge in (months, months + 1))
     exists = ~np.isnan(year) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= end - start)
     return np.where(exists, start + day - 1, np.nan)
 
