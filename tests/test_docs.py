@@ -83,7 +83,7 @@ def test_the_readme_lists_every_page():
 
 
 def test_the_reference_is_current_and_complete():
-    page = runpy.run_path(ROOT / "docs/make_reference.py")["page"]()
+    page = runpy.run_path(str(ROOT / "docs/make_reference.py"))["page"]()
     assert page == text("reference.md"), "a docstring or a signature has changed: run `make reference`"
     assert [name for name in kw.__all__ if f"`kw.{name}" not in page and f"### {name}\n" not in page] == []
 
