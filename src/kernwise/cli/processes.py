@@ -27,6 +27,17 @@ def only_the_leader_speaks() -> Iterator[None]:
 
 
 @contextmanager
+def _stdout_to_stderr() -> Iterator[None]:
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        os.dup2(kept, 1)
+        os.close(kept)
+
+
+@contextmanager
 def joined(device_name: str) -> Iterator["Team"]:
     """This process's team. With several GPUs on a machine, each process takes its own."""
     import torch
@@ -43,7 +54,9 @@ def joined(device_name: str) -> Iterator["Team"]:
         device = resolve_device(f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if device.index is None else device)
         torch.cuda.set_device(device)
     note(f"Fitting in {process_count()} processes.")
-    distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    # In torch 2.9, Gloo reports its connections on stdout, where they would spoil --json.
+    with _stdout_to_stderr():
+        distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
     try:
         yield Team.current(device)
     finally:
