@@ -22,7 +22,8 @@ _PROMISING = (1.3, 1.15)
 _MANY_ROWS = 10_000
 # Held-out rows inside a series' range cannot show that a network forgets the season, so it must win by this factor.
 _SEASON_CREDIT = 0.8
-# Where one of a few held-out rows makes this share of the error, their stds are not judged.
+# Where one of a few held-out rows makes this share of the error, their stds are not judged, and a network must halve
+# the squared error: a smaller gain on one row is chance.
 _ONE_ROWS_SHARE = 0.85
 
 
@@ -47,7 +48,7 @@ def better_of_both(task: Task, solver: str | Solver, effort: Effort) -> Checked:
     squares = shallow.residuals.square()
     if is_small and squares.max() > _ONE_ROWS_SHARE * squares.sum():
         # A model may have doubted that one row by chance, and would then be rewarded for trusting all the others.
-        gains = squares - deep.residuals.square()
+        gains = squares / 2 - deep.residuals.square()
     if gains.mean() > is_small * gains.std() / len(gains) ** 0.5:
         return deep.finish(task)
     return finish_shallow(task, shallow, effort)
