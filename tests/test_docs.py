@@ -52,7 +52,7 @@ def run_line(line):
         assert ending.value.code == int(line.partition("# exits with")[2] or 0), line
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if code_blocks(p) and p not in ("statistics.md", "causal.md")])
+@pytest.mark.parametrize("page", [page for page in PAGES if code_blocks(page)])
 def test_the_code_runs_word_for_word(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
