@@ -88,12 +88,12 @@ def processes(_: Path) -> Table:
 
 @case("killed", "A fit that is killed")
 def killed(_: Path) -> Table:
-    """`kernwise fit` on 50,000 rows replaces an older model. It gets SIGKILL at a random moment and is started again,
+    """`kernwise fit` on 20,000 rows replaces an older model. It gets SIGKILL at a random moment and is started again,
     20 times. Whenever it gets to its end, the model is compared with an unbroken fit's, and the older one is put
     back."""
     rng, kills, whole, resumed, same = np.random.default_rng(0), 0, 0, 0, []
     with tempfile.TemporaryDirectory() as name:
-        write_parquet((folder := Path(name)) / "data", 50_000)
+        write_parquet((folder := Path(name)) / "data", 20_000)
         model, command = folder / "model", _command(folder)
         seconds, _ = timed(lambda: subprocess.run(command, check=True, capture_output=True))
         X = _test_fold().X_test[:1000]
