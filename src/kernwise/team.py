@@ -38,7 +38,13 @@ class Team:
             return list(tensors)
         flat = torch.cat([tensor.flatten() for tensor in tensors])
         with _connected():
-            distributed.all_reduce(flat)
+            if self.size == 2:
+                # One exchange, where the ring of an all-reduce waits for several in turn.
+                both = [torch.empty_like(flat), torch.empty_like(flat)]
+                distributed.all_gather(both, flat)
+                flat = both[0] + both[1]
+            else:
+                distributed.all_reduce(flat)
         parts = flat.split([tensor.numel() for tensor in tensors])
         return [part.view_as(tensor) for part, tensor in zip(parts, tensors, strict=True)]
 

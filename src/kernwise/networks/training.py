@@ -104,6 +104,7 @@ class _Run:
         self.best_step, self.best_weights = 0, self.average.state_dict()
         self.best_errors: Tensor | None = None
         self.swap_rate = 0.0
+        self.totals: list[Tensor] = []
 
     @torch.enable_grad()
     def learn(self, batch: Batch) -> None:
@@ -118,11 +119,19 @@ class _Run:
             _, mean, log_std = self.model(swapped(x, self.swap_rate))
         squares = (y - mean).square()
         error, noise_loss = weights @ squares, (log_std + 0.5 * squares.detach() * torch.exp(-2 * log_std)).sum()
-        all_errors, rows = self.team.total(error.detach(), error.new_tensor(len(y)))
+        own = error.detach(), error.new_tensor(len(y))
+        # A team scales by the last step's totals, which came with its gradients, and so sends one message a step.
+        all_errors, rows = self.totals if self.totals and self.team.size > 1 else self.team.total(*own)
+
+        def total(*gradients: Tensor) -> list[Tensor]:
+            summed = self.team.total(*gradients, *own)
+            self.totals = summed[-2:]
+            return summed[:-2]
+
         (0.5 * error / (all_errors + 1e-8 * rows) + 0.1 * (not self.schedule.is_plain) * noise_loss / rows).backward()
         steps = self.schedule.steps
         rate = min(self.step / steps / 0.05, (1 - self.step / steps) / 0.95 + 1 / steps)
-        if not (all_errors.isfinite() and self.optimizer.step(rate, self.team.total)):
+        if not (all_errors.isfinite() and self.optimizer.step(rate, total)):
             raise FitError(f"training diverged at step {self.step}: the output or its gradient is NaN or infinite")
         if self.step % 4 == 0 or self.step < 8:
             share = min(1.0, 4 / min(_AVERAGE * steps, self.step / 4))
@@ -159,6 +168,7 @@ class _Run:
         self.step, self.stop = state["step"], self.schedule.stop or self.schedule.steps
         self.best_step, self.best_weights = state["best_step"], state["best_weights"]
         self.best_errors, self.swap_rate = state["best_errors"], state["swap_rate"]
+        self.totals = []
         self.optimizer.restore(state["optimizer"])
         for own, given in zip(itertools.chain(*self.pairs), itertools.chain(*state["weights"]), strict=True):
             own.copy_(given)
