@@ -23,7 +23,9 @@ def bowl():
 def test_optimize_acqf_finds_the_top(bowl, kind, q):
     with torch.random.fork_rng():
         torch.manual_seed(0)
-        found, value = optimize_acqf(kind(bowl, Y.max()), BOUNDS, q, 2, 32, options={"maxiter": 25})
+        # On so smooth a function the posterior's rounding is 1e-8, and a line search for less can only fail.
+        options = {"maxiter": 25, "factr": 1e9}
+        found, value = optimize_acqf(kind(bowl, Y.max()), BOUNDS, q, 2, 32, options=options)
     assert found.shape == (q, 2) and value.isfinite()
     assert (found - torch.tensor([3, 7])).norm(dim=1).min() < 0.5
 
