@@ -3,6 +3,8 @@
 import gc
 import multiprocessing
 import re
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -70,6 +72,11 @@ def best_seconds(run: Callable[[], Any]) -> float:
     """The shortest time of a few calls; the slower it is, the fewer."""
     first = timed(run)[0]
     return first if first > 1.5 else min(first, timed(run, 1 if first > 0.3 else 3)[0])
+
+
+def process_seconds(*arguments: object) -> float:
+    """The time of a whole Python process with these arguments."""
+    return timed(lambda: subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True))[0]
 
 
 def ratio(theirs: float, ours: float) -> str:

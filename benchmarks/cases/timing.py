@@ -2,8 +2,6 @@
 
 import copy
 import pickle
-import subprocess
-import sys
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator
@@ -23,7 +21,7 @@ from sklearn.model_selection import GridSearchCV
 import kernwise as kw
 from benchmarks import regression_peers as peers
 from benchmarks.data import Fold
-from benchmarks.harness import Table, best_seconds, case, ratio, timed
+from benchmarks.harness import Table, best_seconds, case, process_seconds, ratio, timed
 from kernwise.networks import Predictor, Schedule, TabularNetwork
 from kernwise.networks.training import _Run
 from kernwise.team import Team
@@ -142,10 +140,6 @@ def _methods(folder: Path) -> Iterator[list[Any]]:
             yield [name, f"`{key[0]}`", key[1], 1000 * own, other and 1000 * other, other and ratio(other, own)]
 
 
-def _process(*arguments: object) -> float:
-    return timed(lambda: subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True))[0]
-
-
 def _commands(folder: Path) -> Iterator[list[Any]]:
     import pandas as pd
 
@@ -153,7 +147,7 @@ def _commands(folder: Path) -> Iterator[list[Any]]:
         folder / "data.csv",
         folder / "model",
         folder / "out.csv",
-        partial(_process, "-m", "kernwise"),
+        partial(process_seconds, "-m", "kernwise"),
     )
     for shape in (SMALL, MEDIUM):
         fold = _fold(*shape)
@@ -164,7 +158,7 @@ def _commands(folder: Path) -> Iterator[list[Any]]:
             ("evaluate", (model, data)),
             ("suggest", (model, data)),
         ):
-            ours, other = run(name, *arguments), _process("-c", _SCRIPT, name, folder / "peer", data, out)
+            ours, other = run(name, *arguments), process_seconds("-c", _SCRIPT, name, folder / "peer", data, out)
             reported = run(name, *arguments, "--report", folder / "page.html") if name in ("fit", "evaluate") else None
             yield [f"`{name}`", *shape, ours, reported, other, ratio(other, ours)]
     yield ["`demo`", 442, 10, run("demo", "--out", folder / "demo.png"), None, None, None]
@@ -195,7 +189,7 @@ def timing(_: Path) -> list[Table]:
             ("Command", "Rows", "Columns", "kernwise, s", "With `--report`, s", "Script, s", "Ratio"),
             commands,
             "Whole processes on CSV files. The script uses pandas and CatBoost. Importing torch and scikit-learn "
-            f"takes {_process('-c', 'import torch, sklearn.base'):.2f} s of each of ours.",
+            f"takes {process_seconds('-c', 'import torch, sklearn.base'):.2f} s of each of ours.",
         ),
     ]
 

@@ -1,7 +1,5 @@
 """The time of every statistics and causal function and command, beside a peer or a plain baseline."""
 
-import subprocess
-import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -16,7 +14,7 @@ import kernwise as kw
 from benchmarks import stats_baselines as baselines
 from benchmarks.cases.stats_speed import translations
 from benchmarks.causal_peers import peer_pvalue
-from benchmarks.harness import Table, case, timed
+from benchmarks.harness import Table, case, process_seconds, ratio, timed
 
 NARROW, WIDE = 6, 1000
 SMALL, MEDIUM, LARGE = (100, NARROW), (10_000, NARROW), (1_000_000, NARROW)
@@ -127,13 +125,7 @@ def _seconds(run: Callable[[], Any], rows: int) -> float:
 
 def _row(job: Job) -> list[Any]:
     ours, other = _seconds(job.ours, job.shape[0]), job.other and _seconds(job.other, job.shape[0])
-    ratio = f"{float(f'{other / ours:.2g}'):g}×" if other else None
-    return [f"`{job.name}`", *job.shape, ours, job.peer, other or "too slow", ratio]
-
-
-def _process(*arguments: object) -> float:
-    command = [sys.executable, "-c", *map(str, arguments)]
-    return timed(lambda: subprocess.run(command, check=True, capture_output=True))[0]
+    return [f"`{job.name}`", *job.shape, ours, job.peer, other or "too slow", other and ratio(other, ours)]
 
 
 def _written(folder: Path, name: str, tables: list[np.ndarray]) -> list[Path]:
@@ -157,9 +149,9 @@ def _commands(folder: Path) -> Iterator[list[Any]]:
             ("discover", whole, [], "graph"),
         ]
         for name, files, options, baseline in jobs[: 3 if shape == MEDIUM_WIDE else 4]:
-            run = partial(_process, "from kernwise.cli import main; main()", name, *files, *options)
+            run = partial(process_seconds, "-c", "from kernwise.cli import main; main()", name, *files, *options)
             plain, reported = run(), run("--report", folder / "report.html")
-            other = baseline and _process(_SCRIPT, baseline, name, *files)
+            other = baseline and process_seconds("-c", _SCRIPT, baseline, name, *files)
             yield [f"`{name}`", *shape, plain, reported, other or "too slow", other and f"{other / plain:.2g}×"]
 
 
@@ -178,7 +170,7 @@ def timing_stats(data: Path) -> list[Table]:
     functions = [_row(job) for jobs in (_tests(), _statistics(data)) for job in jobs]
     with tempfile.TemporaryDirectory() as folder:
         commands = sorted(_commands(Path(folder)), key=lambda row: row[0])
-    floor = _process("import torch")
+    floor = process_seconds("-c", "import torch")
     return [
         Table(["Function", "Rows", "Columns", "kernwise, s", "Peer", "Its time, s", "Ratio"], functions, _LOSSES),
         Table(

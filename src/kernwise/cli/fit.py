@@ -62,6 +62,7 @@ def fit(
     """
     from kernwise.cli.examples import Examples, in_one_table
     from kernwise.cli.training import column_options, draw_sample
+    from kernwise.storage.atomic import is_stream
     from kernwise.tables import Table
 
     check_outputs([out, report], [data, labels, *(name for name in target if name.endswith(".npy"))])
@@ -71,7 +72,7 @@ def fit(
         raise ValueError(f"--seed must be a whole number from 0 to {2**32 - 1:,}, and is {seed}")
     if data == "-" and process_count() > 1:
         raise ValueError("several processes cannot share standard input: give them a file")
-    checkpoint = None if out.is_char_device() or out.is_fifo() else out.resolve().with_name(f"{out.name}.checkpoint")
+    checkpoint = None if is_stream(out) else out.resolve().with_name(f"{out.name}.checkpoint")
     with only_the_leader_speaks():
         chunks = Examples.chunks(data, reading, target, labels)
         first = next(chunks)

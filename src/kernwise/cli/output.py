@@ -49,11 +49,11 @@ def show_json(result: Any) -> None:
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path | None]) -> None:
     """Refuse, before any long work, a file that cannot be written or that would replace another of the command's."""
-    from kernwise.storage.atomic import check_writable
+    from kernwise.storage.atomic import check_writable, is_stream
 
     taken = {Path(path).resolve() for path in inputs if path is not None}
     for path in outputs:
-        if path is None or path.is_char_device() or path.is_fifo():
+        if path is None or is_stream(path):
             continue
         if path.resolve() in taken:
             raise ValueError(f"cannot write {path}: this command also reads or writes that file")

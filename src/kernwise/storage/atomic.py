@@ -8,6 +8,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 
+def is_stream(path: str | os.PathLike[str]) -> bool:
+    """Whether it is a pipe or a device, which has no content to protect and must not be replaced by a file."""
+    return Path(path).is_char_device() or Path(path).is_fifo()
+
+
 def check_writable(path: str | os.PathLike[str]) -> None:
     if Path(path).is_dir():
         raise IsADirectoryError(f"cannot write {path}: it is a folder")
@@ -18,8 +23,7 @@ def check_writable(path: str | os.PathLike[str]) -> None:
 @contextmanager
 def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a scratch path, with the same suffix, that replaces ``path`` only if the block succeeds."""
-    if Path(path).is_char_device() or Path(path).is_fifo():
-        # A pipe or a device has no content to protect, and must not be replaced by a file.
+    if is_stream(path):
         yield Path(path)
         return
     check_writable(path)
