@@ -10,10 +10,10 @@ if TYPE_CHECKING:
     from kernwise.causal import discover as discover
     from kernwise.errors import FitError as FitError
     from kernwise.errors import ModelFileError as ModelFileError
+    from kernwise.estimators import DeepKernelRegressor as DeepKernelRegressor
+    from kernwise.estimators import GPRegressor as GPRegressor
+    from kernwise.estimators import KernelRidge as KernelRidge
     from kernwise.loading import load as load
-    from kernwise.models import DeepKernelRegressor as DeepKernelRegressor
-    from kernwise.models import GPRegressor as GPRegressor
-    from kernwise.models import KernelRidge as KernelRidge
     from kernwise.stats import MeanEmbedding as MeanEmbedding
     from kernwise.stats import PointwiseHSIC as PointwiseHSIC
     from kernwise.stats import hsic as hsic
@@ -26,10 +26,10 @@ if TYPE_CHECKING:
 
 # Names resolve on first use, so that the command line starts without importing torch.
 _HOMES = {
-    "DeepKernelRegressor": "models",
+    "DeepKernelRegressor": "estimators",
     "FitError": "errors",
-    "GPRegressor": "models",
-    "KernelRidge": "models",
+    "GPRegressor": "estimators",
+    "KernelRidge": "estimators",
     "ModelFileError": "errors",
     "discover": "causal",
     "kernels": "kernels",

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from kernwise.devices import resolve_device
 from kernwise.errors import ModelFileError
+from kernwise.models.estimator import Regressor
 from kernwise.storage import read_model
 
 
@@ -27,6 +28,16 @@ def load(path: str | os.PathLike[str], network: nn.Module | None = None, device:
     device : str
         Where the model predicts; ``"auto"`` takes a CUDA GPU if there is one.
     """
+    model = open_model(path, network, device)
+    if not isinstance(model, Regressor):
+        return model
+    from kernwise.estimators import as_estimator
+
+    return as_estimator(model)
+
+
+def open_model(path: str | os.PathLike[str], network: nn.Module | None = None, device: str = "auto") -> Any:
+    """Return what :func:`load` does, but a regressor without scikit-learn's base classes."""
 
     def restore(name: str, weights: dict[str, Tensor]) -> nn.Module:
         if network is None:
@@ -41,7 +52,6 @@ def load(path: str | os.PathLike[str], network: nn.Module | None = None, device:
     # Building a layer draws its initial weights, which must not move the caller's random state.
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         # Importing a class lets a file name it. Most files hold a regressor, which needs none of the statistics.
-        import_module("kernwise.models")
         with suppress(ModelFileError):
             return read_model(path, restore, resolve_device(device))
         import_module("kernwise.stats")

@@ -80,9 +80,9 @@ def fit(
         with joined(device) as team:
             from kernwise.models import DeepKernelRegressor, GPRegressor
 
-            estimator: Any = GPRegressor() if model == "gp" else DeepKernelRegressor(network=network)
-            estimator.set_params(kernel=kernel, solver=solver, effort=effort, device=device, random_state=seed)
-            estimator.set_params(target_transform="log" if log else None, verbose=True)
+            settings: dict[str, Any] = {"kernel": kernel, "solver": solver, "effort": effort, "device": device}
+            settings |= {"target_transform": "log" if log else None, "random_state": seed, "verbose": True}
+            estimator = GPRegressor(**settings) if model == "gp" else DeepKernelRegressor(network=network, **settings)
             sample, examples = draw_sample(first, chunks, in_one_table(data, target, labels), group, solver, team)
             if isinstance(examples.X, Table):
                 note_columns(examples.X, sample.share, **options)

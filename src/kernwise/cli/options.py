@@ -88,9 +88,9 @@ def source_name(path: str) -> str:
 
 
 def load_regressor(path: Path) -> Any:
-    from kernwise.loading import load
+    from kernwise.loading import open_model
 
-    model = load(path)
+    model = open_model(path)
     if not hasattr(model, "predict_summary"):
         raise ValueError(f"{path} holds a {type(model).__name__}, and this command needs a model that fit wrote")
     return model

@@ -1,4 +1,4 @@
-"""The estimators."""
+"""The regressors. ``kernwise.estimators`` adds scikit-learn's base classes to them."""
 
 from kernwise.models.deep import DeepKernelRegressor
 from kernwise.models.gp import GPRegressor

@@ -8,6 +8,13 @@ import numpy as np
 from kernwise.tables import as_keys, as_numbers
 
 
+def check_fitted(model: Any) -> None:
+    if not hasattr(model, "encoding_"):
+        from sklearn.exceptions import NotFittedError
+
+        raise NotFittedError(f"this {type(model).__name__} is not fitted yet: call fit first")
+
+
 def check_option(name: str, value: Any, options: Collection[Any], kind: type | None = None) -> None:
     """Check that a setting is one of ``options``, or an instance of ``kind``."""
     if (kind is not None and isinstance(value, kind)) or (isinstance(value, str | None) and value in options):

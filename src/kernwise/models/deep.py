@@ -4,11 +4,9 @@ from typing import Any
 
 import numpy as np
 import torch
-from sklearn.base import TransformerMixin
-from sklearn.utils.validation import check_is_fitted
 from torch import nn
 
-from kernwise.models.checks import check_option
+from kernwise.models.checks import check_fitted, check_option
 from kernwise.models.contest import better_of_both
 from kernwise.models.effort import EFFORTS
 from kernwise.models.estimator import Regressor
@@ -21,7 +19,7 @@ from kernwise.storage import storable
 
 
 @storable
-class DeepKernelRegressor(TransformerMixin, Regressor):
+class DeepKernelRegressor(Regressor):
     """A Gaussian process on features that a network learns, with uncertainty calibrated on held-out rows.
 
     By default it fits a deep kernel and a plain GP, and keeps the one that predicts held-out rows better.
@@ -96,7 +94,7 @@ class DeepKernelRegressor(TransformerMixin, Regressor):
     @torch.no_grad()
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The names of :meth:`transform`'s columns."""
-        check_is_fitted(self)
+        check_fitted(self)
         row = self._novelty.scaler.center[None]
         count = sum(output.model.features(row).shape[1] for output in self._outputs)
         return np.array([f"feature{position}" for position in range(count)], dtype=object)

@@ -4,20 +4,18 @@ import copy
 import os
 from dataclasses import replace
 from functools import partial
+from inspect import signature
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import torch
-from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
 from kernwise.devices import resolve_device
 from kernwise.kernels import Kernel
-from kernwise.models.checks import check_noise, check_option, check_targets
+from kernwise.models.checks import check_fitted, check_noise, check_option, check_targets
 from kernwise.models.effort import EFFORTS
 from kernwise.models.fitted import Checked
 from kernwise.models.fitting import Recipe, fit_sample
@@ -37,7 +35,7 @@ _STATE = ("encoding_", "target_names_", "_outputs", "_novelty", "_is_flat", "_or
 _COLUMN_OPTIONS = {"features", "drop", "categorical", "missing", "dates"}
 
 
-class Regressor(Predictions, RegressorMixin, BaseEstimator):
+class Regressor(Predictions):
     """What the three regressors share. With several targets, predictions gain a last axis with one entry for each."""
 
     kernel: Any
@@ -123,8 +121,8 @@ class Regressor(Predictions, RegressorMixin, BaseEstimator):
         self._order = fit.order if len(fit.order) <= MAX_ROWS else fit.order[:0]
 
     def _recipe(self) -> Recipe:
-        settings = self.get_params(deep=False)
-        shown = {name: settings[name] for name in settings if name not in ("device", "random_state", "verbose")}
+        names = signature(type(self)).parameters.keys() - {"device", "random_state", "verbose"}
+        shown = {name: getattr(self, name) for name in sorted(names)}
         modules = [value for value in shown.values() if isinstance(value, nn.Module)]
         return Recipe(
             target=partial(Target.learn, is_log=self.target_transform == "log", center=self._prior_mean()),
@@ -160,14 +158,17 @@ class Regressor(Predictions, RegressorMixin, BaseEstimator):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one safetensors file, atomically. Open it with ``kernwise.load``."""
+        write_model(path, self._portable(), _weights)
+
+    def _portable(self) -> "Regressor":
         portable = copy.copy(self)
         portable.device = str(self.device)
         if not isinstance(self.random_state, Integral):
             portable.random_state = None
-        write_model(path, portable, _weights)
+        return portable
 
     def stored_state(self) -> dict[str, Any]:
-        check_is_fitted(self)
+        check_fitted(self)
         return {name: getattr(self, name) for name in _STATE}
 
     def restore_state(self, state: dict[str, Any]) -> None:
@@ -176,7 +177,7 @@ class Regressor(Predictions, RegressorMixin, BaseEstimator):
 
     def _each(self, read: Any) -> Any:
         """``read(output)``, or a list of them where there are several targets."""
-        check_is_fitted(self)
+        check_fitted(self)
         return self._per_target([read(output) for output in self._outputs])
 
     @property
@@ -216,11 +217,6 @@ class Regressor(Predictions, RegressorMixin, BaseEstimator):
         if not self.encoding_.is_frame:
             raise AttributeError("the model was not fitted on named columns")
         return np.array(self.encoding_.columns, dtype=object)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.three_d_array = tags.target_tags.multi_output = True
-        return tags
 
 
 def _weights(network: Any) -> dict[str, Tensor]:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 import torch
-from sklearn.utils.validation import check_is_fitted
 
 from kernwise.kernels import Kernel, Parameter
+from kernwise.models.checks import check_fitted
 from kernwise.models.effort import EFFORTS
 from kernwise.models.estimator import Regressor
 from kernwise.models.fitted import Checked
@@ -126,6 +126,6 @@ class GPRegressor(Regressor):
             positions = np.append(self._order.argsort(), np.arange(len(self._order), len(residuals)))
             return residuals[positions], np.sqrt(variances[positions])
 
-        check_is_fitted(self)
+        check_fitted(self)
         residuals, stds = self._stack_each(map(closed_form, self._outputs))
         return residuals, stds

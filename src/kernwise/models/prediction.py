@@ -9,11 +9,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 import torch
-from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
-from kernwise.models.checks import check_noise, check_targets
+from kernwise.models.checks import check_fitted, check_noise, check_targets
 from kernwise.models.data import check_inputs
 from kernwise.models.novelty import Novelty
 from kernwise.models.output import Output, Query
@@ -33,7 +31,11 @@ def seed_from(random_state: Any) -> int:
     """A seed from a number, a ``RandomState`` or ``None``. ``None`` leaves numpy's global generator alone."""
     if random_state is None:
         return int(np.random.default_rng().integers(2**31))
-    return int(random_state if isinstance(random_state, Integral) else check_random_state(random_state).randint(2**31))
+    if isinstance(random_state, Integral):
+        return int(random_state)
+    from sklearn.utils import check_random_state
+
+    return int(check_random_state(random_state).randint(2**31))
 
 
 def as_rows(x: np.ndarray, device: torch.device) -> Tensor:
@@ -120,7 +122,7 @@ class Predictions:
     @torch.no_grad()
     def sample_function(self, n_samples: int = 1, random_state: Any = 0) -> Callable[[Any], np.ndarray]:
         """Posterior functions that can be evaluated anywhere, later: a callable from X to what ``sample_y`` gives."""
-        check_is_fitted(self)
+        check_fitted(self)
         generator = self._generator(n_samples, random_state)
         draws = [output.functions(n_samples, generator) for output in self._outputs]
 
@@ -143,7 +145,7 @@ class Predictions:
         """
         if isinstance(n, bool) or not isinstance(n, Integral) or n < 1:
             raise ValueError(f"n must be a whole number from 1 up, not {n!r}")
-        check_is_fitted(self)
+        check_fitted(self)
         signed = goals(maximize, self._outputs, self.target_names_)
         query = self._query(candidates)
         rows = distinct_candidates(query, self.encoding_, candidates)
@@ -153,7 +155,7 @@ class Predictions:
 
     def torch_view(self) -> TorchView:
         """The posterior as it is now, as a differentiable function of tensors: see :class:`TorchView`."""
-        check_is_fitted(self)
+        check_fitted(self)
         return TorchView(self._outputs, self.encoding_, self._novelty.landmarks.device, self._is_flat)
 
     @torch.no_grad()
@@ -183,7 +185,7 @@ class Predictions:
         return self._stack_each((part.mean, part.std(), *part.interval(width)) for part, width in parts)
 
     def _query(self, X: Any) -> Query:
-        check_is_fitted(self)
+        check_fitted(self)
         if is_chunked(X):
             raise ValueError("this method needs the rows in one piece, not a file or an iterator: use kw.read_table")
         data = check_inputs(X)
