@@ -1,7 +1,7 @@
 """The basis of inducing points, picked by pivoted Cholesky."""
 
+import scipy
 import torch
-from scipy.linalg.lapack import dpstrf
 from torch import Tensor
 
 from kernwise.bases.base import Basis
@@ -66,7 +66,7 @@ def choose_pivots(
         residual = kernel(x[drawn], x) - factor[:used, drawn].T @ factor[:used]
         square = residual[:, drawn].numpy(force=True)
         # A draw that its round already explains is dropped, and may be drawn again later.
-        upper, order, kept, _ = dpstrf(square, tol=max(floor, 1e-3 * square.diagonal().max()))
+        upper, order, kept, _ = scipy.linalg.lapack.dpstrf(square, tol=max(floor, 1e-3 * square.diagonal().max()))
         keep = torch.as_tensor(order[:kept] - 1, device=x.device).long()
         if kept == 0:
             break

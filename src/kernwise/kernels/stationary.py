@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
+import scipy
 import torch
-from scipy.special import gammaincinv
 from torch import Tensor
 
 from kernwise.kernels.base import GaussianTerm, Kernel, Start, normal, uniform
@@ -79,7 +79,7 @@ class Stationary(Kernel):
 
 def _gamma_quantiles(shape: float, quantiles: Tensor) -> Tensor:
     """Quantiles of the gamma distribution with this shape and mean 1."""
-    return torch.as_tensor(gammaincinv(shape, quantiles.numpy(force=True)) / shape).to(quantiles)
+    return torch.as_tensor(scipy.special.gammaincinv(shape, quantiles.numpy(force=True)) / shape).to(quantiles)
 
 
 @storable

@@ -2,10 +2,10 @@
 
 import math
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 import torch
-from scipy.special import ndtri
 from torch import Tensor
 
 from kernwise.storage import storable
@@ -16,6 +16,10 @@ _ENOUGH_ROWS = 300
 _MAX_SIZES = 20_000
 # The least variance, as shares of the mean squared error. A rare miss on a row that looked easy is then not absurd.
 _FLOORS = np.array([0.03, 0.1, 0.3, 1.0])
+
+
+def _gaussian_half_width(level: float) -> float:
+    return -NormalDist().inv_cdf((1 - level) / 2)
 
 
 @storable
@@ -50,13 +54,13 @@ class Calibration:
         """How many standard deviations on each side of the mean hold ``level`` of new observations."""
         if not 0 < level < 1:
             raise ValueError(f"level must lie between 0 and 1, such as 0.95, not {level}")
-        gaussian, count = float(ndtri(0.5 + level / 2)), len(self.sizes)
+        gaussian, count = _gaussian_half_width(level), len(self.sizes)
         if count == 0:
             return gaussian
         # The k-th smallest of m sizes exceeds a new one with probability k / (m + 1). Past the largest, the
         # Gaussian's shape carries on.
         levels = np.arange(count + 1) / (count + 1)
-        measured = np.interp(level, levels, [0, *self.sizes]) * max(1, gaussian / ndtri(0.5 + levels[-1] / 2))
+        measured = np.interp(level, levels, [0, *self.sizes]) * max(1, gaussian / _gaussian_half_width(levels[-1]))
         # Under heavy tails the middle quantiles are tiny, and even a small share of the Gaussian's would swamp them.
         prior_rows = _PRIOR_ROWS * max(0, 1 - count / _ENOUGH_ROWS)
         return float((count * measured + prior_rows * gaussian) / (count + prior_rows))

@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 import torch
-from scipy import fft, sparse
 from torch import Tensor
 
 from kernwise.bases import blocks
@@ -43,7 +43,7 @@ class Lattice:
             sizes = np.ceil((spans + 2 * reach) / steps) + 5
             if sizes.prod() > MAX_NODES:
                 raise ValueError(f"solver='kiss' needs over {MAX_NODES:,} nodes for {kernel!r}. {_USE_ANOTHER}")
-            fast = [fft.next_fast_len(int(count), real=True) for count in sizes]
+            fast = [scipy.fft.next_fast_len(int(count), real=True) for count in sizes]
             return cls((low - reach - 2 * steps).tolist(), steps.tolist(), fast)
 
         lattice = with_steps(np.where(spans > 0, spans / (size - 1), steps) if size else steps)
@@ -63,7 +63,7 @@ class Lattice:
         ]
         lags = torch.cartesian_prod(*axes).reshape(-1, len(axes))
         row = torch.cat([kernel(like[:1] + lags[rows], like[:1]) for rows in blocks(len(lags), 4)])
-        return fft.rfftn(row.numpy(force=True).reshape(self.sizes)).real.clip(min=0)
+        return scipy.fft.rfftn(row.numpy(force=True).reshape(self.sizes)).real.clip(min=0)
 
     def stencil(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """Each row's 4ᵈ nodes and cubic weights. A row off the grid, where the kernel has died out, gets zeros."""
@@ -76,12 +76,12 @@ class Lattice:
             weights = (weights[:, :, None] * (along * (inside == position)[:, None])[:, None]).flatten(1)
         return index, weights
 
-    def weights(self, x: Tensor) -> sparse.csr_array:
+    def weights(self, x: Tensor) -> "scipy.sparse.csr_array":
         """W: the stencil as a matrix."""
         index, weights = self.stencil(x.cpu())
         starts = np.arange(0, index.numel() + 1, index.shape[1], dtype=np.int32 if index.numel() < 2**31 else np.int64)
         arrays = weights.numpy().ravel(), index.numpy().ravel(), starts
-        return sparse.csr_array(arrays, shape=(len(x), math.prod(self.sizes)))
+        return scipy.sparse.csr_array(arrays, shape=(len(x), math.prod(self.sizes)))
 
     def cells(self, x: Tensor, steps: float) -> Tensor:
         """Which box of ``steps`` grid steps a side each row is in, as numbers from 0 with none left out."""

@@ -4,10 +4,11 @@ import math
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from functools import cache
+from importlib import import_module
 
 import numpy as np
+import scipy
 import torch
-from scipy.optimize import Bounds, minimize
 from threadpoolctl import ThreadpoolController
 from torch import Tensor, nn
 from torch.nn.utils import parameters_to_vector
@@ -25,6 +26,8 @@ _LEAST_CURVATURE = 1e-5
 
 @cache
 def _thread_pools() -> ThreadpoolController:
+    # Only a library that is loaded can be limited, and SciPy brings its own OpenBLAS.
+    import_module("scipy.linalg")
     return ThreadpoolController().select(internal_api="openblas")
 
 
@@ -130,8 +133,8 @@ def _lbfgs(search: _Search, steps: int, tolerance: float) -> None:
             raise StopIteration
 
     options = {"maxfun": steps, "maxiter": steps, "ftol": 0, "gtol": 1e-9, "maxcor": 30, "maxls": 8}
-    bounds = Bounds(search.low, search.high)
-    minimize(
+    bounds = scipy.optimize.Bounds(search.low, search.high)
+    scipy.optimize.minimize(
         negated, search.point, jac=True, method="L-BFGS-B", bounds=bounds, callback=stop_when_flat, options=options
     )
 

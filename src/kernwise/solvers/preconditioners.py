@@ -8,8 +8,8 @@ from dataclasses import replace
 from functools import reduce
 
 import numpy as np
+import scipy
 import torch
-from scipy import fft, sparse
 from torch import Tensor
 
 from kernwise.kernels import Kernel
@@ -58,10 +58,10 @@ class Circulant(Preconditioner):
     def to_grid(self, v: np.ndarray) -> np.ndarray:
         modes = np.zeros(self._kept.shape, complex)
         modes[self._kept] = self._gain / self._twice * v.view(complex)
-        return fft.irfftn(modes, self._sizes, norm="ortho", workers=self._workers).ravel()
+        return scipy.fft.irfftn(modes, self._sizes, norm="ortho", workers=self._workers).ravel()
 
     def from_grid(self, values: np.ndarray) -> np.ndarray:
-        modes = fft.rfftn(values.reshape(self._sizes), norm="ortho", workers=self._workers)
+        modes = scipy.fft.rfftn(values.reshape(self._sizes), norm="ortho", workers=self._workers)
         return (self._gain * self._twice * modes[self._kept]).view(float)
 
 
@@ -77,7 +77,7 @@ class Kronecker(Preconditioner):
             values, vectors = np.linalg.eigh(np.exp(-0.5 * (nodes[:, None] - nodes).clip(-12, 12) ** 2))
             kept = values > _CUTOFF * values[-1]
             factor, weights = vectors[:, kept] * np.sqrt(values[kept]), line.weights(x[:, [axis]])
-            marginal = weights.T @ sparse.diags_array(root**2 / total) @ weights
+            marginal = weights.T @ scipy.sparse.diags_array(root**2 / total) @ weights
             spectrum, rotation = np.linalg.eigh(factor.T @ (marginal @ factor))
             self._bases.append(factor @ rotation)
             spectra.append(spectrum.clip(min=0))

@@ -2,8 +2,8 @@
 
 import math
 
+import scipy
 import torch
-from scipy.spatial import KDTree
 from torch import Tensor
 
 # A tree is faster up to this many dimensions, and keeps float64 resolution along long series.
@@ -20,7 +20,7 @@ class NeighborIndex:
         self._size = len(points)
         self._tree = None
         if points.shape[1] <= _TREE_WIDTH:
-            self._tree = KDTree(points.numpy(force=True), balanced_tree=False, compact_nodes=False)
+            self._tree = scipy.spatial.KDTree(points.numpy(force=True), balanced_tree=False, compact_nodes=False)
             return
         self._centre = points.median(0).values
         centred = (points - self._centre).float()

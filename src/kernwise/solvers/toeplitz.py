@@ -9,8 +9,8 @@ from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
+import scipy
 import torch
-from scipy.sparse.linalg import LinearOperator, cg
 from torch import Tensor
 
 from kernwise.errors import FitError
@@ -43,7 +43,8 @@ def grid_mean(lattice: Lattice, kernel: Kernel, x: Tensor, y: Tensor, noise: Ten
         return basis.damping * v + basis.from_grid(weights.T @ (weights @ u) if banded is None else banded @ u)
 
     rhs = basis.from_grid(weights.T @ (root * y.numpy(force=True)))
-    solution, _ = cg(LinearOperator((len(rhs),) * 2, product, dtype=float), rhs, rtol=TOLERANCE / 2, maxiter=MAX_STEPS)
+    operator = scipy.sparse.linalg.LinearOperator((len(rhs),) * 2, product, dtype=float)
+    solution, _ = scipy.sparse.linalg.cg(operator, rhs, rtol=TOLERANCE / 2, maxiter=MAX_STEPS)
     residual, start = np.linalg.norm(product(solution) - rhs), np.linalg.norm(rhs)
     if not residual <= TOLERANCE * start:
         raise FitError(
