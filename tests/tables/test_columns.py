@@ -159,3 +159,21 @@ def test_codes_for_missing_are_seen(values, code):
 )
 def test_real_values_are_not_taken_for_codes(values):
     assert missing_code(values.astype(float)) is None
+
+
+@pytest.mark.parametrize("odd", ["NA", "", "-nan", "1E3", "+.5", " 7 ", "1,234.5"])
+def test_an_odd_cell_far_down_among_numbers_that_never_repeat(column, odd):
+    values = np.random.default_rng(0).normal(size=600)
+    cells = [*map(repr, values.tolist()), odd]
+    expected = np.append(values, NAN if odd in ("NA", "") else float(odd.replace(",", "")))
+    read = column(cells)
+    np.testing.assert_array_equal(read.numbers(), expected)
+    np.testing.assert_array_equal(read[::-7].numbers(), expected[::-7])
+    assert read.to_arrow().to_pylist() == [cell or None for cell in cells]
+
+
+def test_numbers_that_repeat_only_far_down_still_give_one_label_each(column):
+    read = column([*range(300), *range(300), "NA"])
+    labels, codes = read[100:].labels()
+    assert len(labels) == 301
+    assert [labels[code] for code in codes] == [*map(str, [*range(100, 300), *range(300)]), ""]

@@ -28,14 +28,21 @@ def table_or_array(X: Any) -> Table | np.ndarray:
         if not (nameless and hasattr(X, "iloc") and all(column.native is not None for column in table.columns)):
             return table
 
-    from sklearn.utils import check_array
-
     X = from_torch(X)
     if isinstance(X, list | tuple | np.ndarray):
         X = np.asarray(X)
         is_words = X.dtype.kind in "UM" or (X.dtype == object and any(isinstance(cell, str) for cell in X.flat))
         if X.ndim == 2 and is_words:
             return array_as_table(X)
-        if X.ndim in (3, 4):
-            return check_array(X, allow_nd=True, input_name="X")
+        if X.ndim in (2, 3, 4) and X.size and X.dtype.kind in "fiub" and np.isfinite(X).all():
+            return X.astype(np.float64, copy=False) if X.ndim == 2 else X
+    return _converted(X)
+
+
+def _converted(X: Any) -> np.ndarray:
+    """Convert or refuse what is not an array of finite numbers, as scikit-learn does."""
+    from sklearn.utils import check_array
+
+    if isinstance(X, np.ndarray) and X.ndim in (3, 4):
+        return check_array(X, allow_nd=True, input_name="X")
     return check_array(X, dtype=np.float64, ensure_all_finite="allow-nan", input_name="X")

@@ -114,7 +114,8 @@ class CategoryEncoder:
         if self.cased:
             known = {label.lower(): position for label, position in reversed(known.items())} | known
         unseen = len(self.levels)
-        return np.array([known.get(label, known.get(label.lower(), unseen)) for label in labels], np.int32)
+        found = [known[label] if label in known else known.get(label.lower(), unseen) for label in labels]
+        return np.array(found, np.int32)
 
     def _rows(self, column: Column) -> np.ndarray:
         labels, codes = _labels(column, self.cased, self.boolean)

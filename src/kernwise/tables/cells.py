@@ -1,5 +1,6 @@
-"""The distinct cells of a column. Each is parsed once, however many rows repeat it."""
+"""The cells of a column, and what they can be read as."""
 
+import re
 from functools import cached_property
 
 import numpy as np
@@ -9,21 +10,42 @@ import pyarrow.compute as pc
 from kernwise.tables import dates, numbers, strings
 
 SAMPLE = 2000
+HEAD = 256
+# In these, a point cannot part thousands.
+_DECIMAL_POINT = re.compile(r".*\.(?:\d\d?|\d{4,})|-?0\.\d+")
 
 
 class Cells:
-    """Strings, with their readings as numbers, dates and times of day; a reading is NaN where it fails."""
+    """Strings, with their readings as numbers, dates and times of day; a reading is NaN where it fails.
 
-    def __init__(self, raw: pa.Array) -> None:
-        self.raw = raw
+    A column's cells are ``distinct``, so that each is parsed once, unless they are plain numbers that seldom repeat.
+    """
+
+    def __init__(self, given: pa.Array | pa.ChunkedArray, distinct: bool = True) -> None:
+        self._given, self.distinct = given, distinct
         self._numbers: dict[str, np.ndarray] = {}
 
+    def __len__(self) -> int:
+        return len(self._given)
+
+    @property
+    def raw(self) -> pa.Array:
+        """The cells as they were written, in one array. Plain numbers seldom need that copy."""
+        if isinstance(self._given, pa.ChunkedArray):
+            self._given = self._given.combine_chunks()
+        return self._given
+
     @cached_property
+    def _plain_numbers(self) -> np.ndarray | None:
+        # Arrow tries every cell before it fails, and slowly.
+        if len(self) > HEAD and numbers.plain_numbers(self._given[:16]) is None:
+            return None
+        return numbers.plain_numbers(self._given)
+
+    @property
     def plain(self) -> bool:
-        """Whether each cell is empty or a number as a program writes it. Such cells need no tidying."""
-        if self.sample is not self and not self.sample.plain:
-            return False
-        return bool(strings.matches(self.raw.fill_null(""), numbers.PLAIN).all())
+        """Whether each cell is blank or a number as a program writes it. Such cells need no tidying."""
+        return self._plain_numbers is not None
 
     @cached_property
     def text(self) -> pa.Array:
@@ -32,46 +54,46 @@ class Cells:
     @cached_property
     def lower(self) -> pa.Array:
         """The cells in lower case, with "" for every way of writing a blank."""
-        if self.plain:
-            return self.text
         lower = pc.utf8_lower(self.text)
-        return pc.if_else(strings.among(lower, strings.BLANKS + strings.SPREADSHEET_ERRORS), "", lower)
+        return pc.if_else(strings.is_blank(lower), "", lower)
 
     @cached_property
     def blank(self) -> np.ndarray:
+        if self._plain_numbers is not None:
+            return np.isnan(self._plain_numbers)
         return pc.equal(self.lower, "").to_numpy(zero_copy_only=False)
 
     @property
     def sample(self) -> "Cells":
         """Evenly spaced cells: enough to rule a reading out before all the cells are tried."""
-        return self if len(self.raw) < 2 * SAMPLE else self._spaced
+        return self if len(self) < 2 * SAMPLE else self._spaced
 
     @cached_property
     def _spaced(self) -> "Cells":
-        return Cells(self.raw[:: len(self.raw) // SAMPLE])
+        return Cells(self.raw[:: len(self) // SAMPLE])
 
     @cached_property
     def _digits_and_unit(self) -> tuple[pa.Array, str]:
-        return numbers.split_unit(self.lower)
+        return (self.lower, "") if self.plain else numbers.split_unit(self.lower)
 
     @property
     def unit(self) -> str:
-        return self._digits_and_unit[1]
+        return "" if self.plain else self._digits_and_unit[1]
 
     @cached_property
     def decimal(self) -> str | None:
-        sample = self.sample
-        # The usual case, in which a point is seen not to part thousands.
-        if sample.plain and strings.matches(sample.text[:20], r".*\.(?:\d\d?|\d{4,})").any():
-            return "."
-        return numbers.decimal_mark(sample._digits_and_unit[0])
+        if self.plain:
+            if any(_DECIMAL_POINT.fullmatch(cell.as_py() or "") for cell in self._given[:8]):
+                return "."
+            if not strings.may_hold(self.raw, b"."):
+                return None
+        return numbers.decimal_mark(self.sample._digits_and_unit[0])
 
     def numbers(self, decimal: str) -> np.ndarray:
+        if decimal == "." and self._plain_numbers is not None:
+            return self._plain_numbers
         if decimal not in self._numbers:
-            if self.plain and decimal == ".":
-                self._numbers[decimal] = strings.floats(self.text, ~self.blank)
-            else:
-                self._numbers[decimal] = numbers.parse_numbers(self._digits_and_unit[0], decimal)
+            self._numbers[decimal] = numbers.parse_numbers(self._digits_and_unit[0], decimal)
         return self._numbers[decimal]
 
     @cached_property
@@ -105,10 +127,12 @@ class Cells:
         return self._spells("none", "missing")
 
     def _spells(self, *words: str) -> np.ndarray:
-        return np.zeros(len(self.raw), bool) if self.plain else strings.among(self.lower, words)
+        return np.zeros(len(self), bool) if self.plain else strings.among(self.lower, words)
 
     @cached_property
     def is_number(self) -> np.ndarray:
+        if self.plain:
+            return ~self.blank
         first = self.decimal or "."
         found = ~np.isnan(self.numbers(first))
         return found if (found | self.blank).all() else found | ~np.isnan(self.numbers("," if first == "." else "."))

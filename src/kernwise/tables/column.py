@@ -1,20 +1,22 @@
 """One column of a table, and its values as numbers, dates, times of day or labels."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kernwise.tables.cells import Cells
+from kernwise.tables.cells import HEAD, Cells
 from kernwise.tables.dates import ORDERS, dates_from_numbers
 from kernwise.tables.limits import MAX_CELL_BYTES
 from kernwise.tables.numbers import refuse_missing_code
 from kernwise.tables.spelling import Spelling
-from kernwise.tables.strings import among
+from kernwise.tables.strings import among, may_hold
 
+_NO_CELLS = Cells(pa.nulls(0, pa.string())), np.empty(0, np.int32)
+_TEXT = pa.string(), pa.large_string()
 _NAME_DECIMAL = "Name the decimal mark with --decimal . or --decimal , (in Python, read_table(..., decimal=...))"
 _NAME_ORDER = "Pass --dates day-first or --dates month-first (in Python, dates=...)"
 
@@ -23,7 +25,7 @@ _NAME_ORDER = "Pass --dates day-first or --dates month-first (in Python, dates=.
 class Column:
     """A named column. ``np.asarray(column)`` gives its numbers.
 
-    It holds either ``native`` numbers, or text: its distinct ``cells`` and each row's index among them. A selection
+    It holds either ``native`` numbers, or text: its ``cells`` and each row's index among them. A selection
     of rows keeps all the cells, so it is read with the same decimal mark and date order as the whole file. It also
     keeps its ``origins``, the rows' places in that file, for messages. Cells that were neither numbers nor text,
     such as timestamps, are also kept as they were ``given``.
@@ -40,6 +42,8 @@ class Column:
 
     @classmethod
     def from_arrow(cls, name: str, array: pa.Array | pa.ChunkedArray) -> "Column":
+        if array.type in _TEXT:
+            return cls(name, None, *(_measurements(array) or _distinct(name, array)))
         given, is_category = array, pa.types.is_dictionary(array.type)
         if is_category:
             array = array.cast(array.type.value_type)
@@ -49,11 +53,8 @@ class Column:
             array = array.cast(pa.float64())
         if not is_category and (pa.types.is_integer(array.type) or pa.types.is_floating(array.type)):
             whole = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
-            column = cls(name, whole, Cells(pa.array([], pa.string())), np.empty(0, np.int32))
-        else:
-            column = cls(name, None, *_distinct(name, array), is_category)
-        is_kept = given.type in (pa.string(), pa.large_string()) or (array is given and column.native is not None)
-        return column if is_kept else replace(column, given=given)
+            return cls(name, whole, *_NO_CELLS, given=None if array is given else given)
+        return cls(name, None, *_distinct(name, array), is_category, given=given)
 
     def __len__(self) -> int:
         return len(self.codes if self.native is None else self.native)
@@ -88,14 +89,18 @@ class Column:
 
     @cached_property
     def as_text(self) -> "Column":
-        if self.native is None:
+        """The column as text whose cells are distinct."""
+        if self.native is not None:
+            return Column(self.name, None, *_distinct(self.name, self.native), False, self.spelling, self.origins)
+        if self.cells.distinct:
             return self
-        return Column(self.name, None, *_distinct(self.name, self.native), spelling=self.spelling, origins=self.origins)
+        cells, codes = _distinct(self.name, self.cells.raw)
+        return replace(self, cells=cells, codes=codes[self.codes])
 
     @cached_property
     def counts(self) -> np.ndarray:
         """The number of rows that hold each cell."""
-        return np.bincount(self.codes, minlength=len(self.cells.raw))
+        return np.bincount(self.codes, minlength=len(self.cells))
 
     @cached_property
     def absent(self) -> np.ndarray:
@@ -137,8 +142,8 @@ class Column:
         if doubted is not None and mark is not None and mark != (doubted or usual or "."):
             raise ValueError(f"column {self.name!r} shows only far down that its mark is {mark!r}. {_NAME_DECIMAL}")
         values = self.cells.numbers(mark or ".")
-        marks = "[.,]" if self.spelling.semicolons else ","
-        if mark is None and pc.any(pc.match_substring_regex(self.cells.lower, marks)).as_py():
+        marks = b".," if self.spelling.semicolons else b","
+        if mark is None and may_hold(self.cells.raw if self.cells.plain else self.cells.lower, marks):
             differ = np.abs(values - self.cells.numbers(",")) > 0
             if differ.any():
                 raise ValueError(
@@ -149,10 +154,12 @@ class Column:
 
     def numbers(self, usual_decimal: str | None = None) -> np.ndarray:
         """Return (n,) float64, with NaN where a value is missing."""
-        if self.native is None:
-            values = self._rows(self._cell_numbers(usual_decimal), "a number")
-        else:
+        if self.native is not None:
             values = self.native.to_numpy(zero_copy_only=False).astype(np.float64, copy=False)
+        elif self.cells.plain and self.decimal(usual_decimal) != ",":
+            values = self._cell_numbers(usual_decimal).take(self.codes)
+        else:
+            values = self._rows(self._cell_numbers(usual_decimal), "a number")
         codes = self.spelling.missing_numbers
         if len(codes):
             # A float32 column holds -99.9 only to its own precision.
@@ -211,6 +218,27 @@ class Column:
         return pc.if_else(column.absent, "", pc.utf8_rtrim(text, ".")).to_pylist(), column.codes
 
 
+def _measurements(text: pa.Array | pa.ChunkedArray) -> tuple[Cells, np.ndarray] | None:
+    """Return plain numbers that seldom repeat as one cell a row: parsing them is quicker than finding the repeats."""
+    head = text[:HEAD]
+    if len(head.unique()) < 0.97 * (len(head) - head.null_count) or head.null_count == len(head):
+        return None
+    cells = Cells(text if text.type == pa.string() else text.cast(pa.string()), distinct=False)
+    return (cells, _each_row(len(text))) if cells.plain and _longest(text) <= MAX_CELL_BYTES else None
+
+
+@lru_cache(maxsize=1)
+def _each_row(count: int) -> np.ndarray:
+    """Return 0, 1, 2 and so on, which a table's columns share."""
+    return np.arange(count, dtype=np.int32)
+
+
+def _longest(text: pa.Array | pa.ChunkedArray) -> int:
+    """Return the bytes in the longest string, or a bound on them that is within the limit."""
+    size = text.get_total_buffer_size()
+    return size if size <= MAX_CELL_BYTES else pc.max(pc.binary_length(text)).as_py() or 0
+
+
 def _distinct(name: str, array: pa.Array | pa.ChunkedArray) -> tuple[Cells, np.ndarray]:
     if pa.types.is_nested(array.type) or pa.types.is_binary(array.type) or pa.types.is_large_binary(array.type):
         array = pa.array([None if cell is None else str(cell) for cell in array.to_pylist()], pa.string())
@@ -219,7 +247,6 @@ def _distinct(name: str, array: pa.Array | pa.ChunkedArray) -> tuple[Cells, np.n
     encoded = array.dictionary_encode(null_encoding="encode")
     if isinstance(encoded, pa.ChunkedArray):
         encoded = encoded.combine_chunks()
-    longest = pc.max(pc.binary_length(encoded.dictionary)).as_py() or 0
-    if longest > MAX_CELL_BYTES:
+    if (longest := _longest(encoded.dictionary)) > MAX_CELL_BYTES:
         raise ValueError(f"column {name!r} has a cell of {longest:,} bytes, and the limit is {MAX_CELL_BYTES:,}")
     return Cells(encoded.dictionary.cast(pa.string())), encoded.indices.to_numpy()

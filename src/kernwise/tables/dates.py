@@ -21,8 +21,8 @@ _CLOCK = (
     r" ?(?:z|utc|gmt)?(?:(?P<zone_hour>[-+]\d\d):?(?P<zone_minute>\d\d)?)?"
 )
 _SPELLINGS = (
-    r"(?P<year>[12]\d{3})[-/](?P<month>\d\d?)",
     r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
+    r"(?P<year>[12]\d{3})[-/](?P<month>\d\d?)",
     rf"(?P<first>\d\d?)[-/](?P<other>\d\d?)[-/]{_YEAR}",
     r"(?P<first>\d\d?)\. ?(?P<other>\d\d?)\. ?(?P<year>\d{4})",
     r"(?P<first>\d\d)\.(?P<other>\d\d)\.(?P<year>\d\d)",
@@ -75,14 +75,13 @@ def calendar_days(year: np.ndarray, month: np.ndarray | float, day: np.ndarray |
 def parse_dates(text: pa.Array) -> dict[str, np.ndarray]:
     """Read lower-case strings as (n, 2) moments, once for each of ``ORDERS``; NaN where a string is not a date."""
     readings = {order: np.full((len(text), 2), np.nan) for order in ORDERS}
-    unread = matches(text, r".*\d.*") & matches(text, r".*[-/. q].*|\d\d?[a-z]{3}\d+")
+    unread = np.flatnonzero(matches(text, r".*\d.*") & matches(text, r".*[-/. q].*|\d\d?[a-z]{3}\d+"))
     for spelling in _SPELLINGS:
-        if not unread.any():
+        if not len(unread):
             break
-        fields = _fields(text, rf"{_WEEKDAY}{spelling}(?:(?:t|,? +){_CLOCK})?")
+        fields = _fields(text.take(unread), rf"{_WEEKDAY}{spelling}(?:(?:t|,? +){_CLOCK})?")
         if not fields:
             continue
-        unread &= np.isnan(fields["year"])
         year, seconds = fields["year"], _seconds(fields)
         year = np.where(year < 69, year + 2000, np.where(year < 100, year + 1900, year))
         for order, moments in readings.items():
@@ -93,7 +92,8 @@ def parse_dates(text: pa.Array) -> dict[str, np.ndarray]:
                 month = fields.get("month", fields.get("name", 3 * fields.get("quarter", np.ones(1)) - 3) + 1)
             days = calendar_days(year, month, day) + seconds // DAY
             read = ~np.isnan(days)
-            moments[read] = np.column_stack([days, seconds % DAY])[read]
+            moments[unread[read]] = np.column_stack([days, seconds % DAY])[read]
+        unread = unread[np.isnan(year)]
     return readings
 
 

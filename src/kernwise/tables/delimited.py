@@ -15,8 +15,9 @@ from kernwise.tables.parallel import ahead
 from kernwise.tables.quoting import Grammar
 
 _NOT_A_ROW = re.compile(r"[\s,;|\x1a]*|\s*(?:#|```).*", re.DOTALL)
-# Arrow makes an array for each column of each batch, so a wider table needs larger batches.
-_NARROW, _BATCH_BYTES = 250, 2**20
+# Arrow makes an array, and a task for its threads, for each column of each batch. So a wide table is parsed in large
+# batches, and by one thread.
+_NARROW, _BATCH_BYTES, _BYTES_A_COLUMN, _LARGEST_BATCH = 250, 2**20, 2**13, 2**26
 _BAD_QUOTE = "has a quote that is not closed, or text after a closing quote"
 
 
@@ -52,7 +53,6 @@ class _Parser:
 
     def __init__(self, separator: str, width: int) -> None:
         self.separator, self.width = separator, width
-        self.batch_bytes = _BATCH_BYTES * min(max(width // _NARROW, 1), 32)
         self.quoted = True
         self.rest, self.rest_line = b"", 0
         self.grammar = Grammar(separator)
@@ -65,12 +65,11 @@ class _Parser:
             return "error"
 
         names = [f"c{position}" for position in range(self.width)]
+        threads = faults is None and self.width <= _NARROW
         return pyarrow.csv.read_csv(
             pa.BufferReader(data),
             pyarrow.csv.ReadOptions(
-                column_names=names,
-                use_threads=faults is None,
-                block_size=self.batch_bytes if faults is None else len(data) + 1,
+                column_names=names, use_threads=threads, block_size=_BATCH_BYTES if threads else len(data) + 1
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=self.separator,
@@ -131,12 +130,13 @@ class _Parser:
 
 
 def _at_least(size: int, blocks: Iterable[tuple[int, bytes]]) -> Iterator[tuple[int, bytes]]:
-    first, held = 0, bytearray()
+    first = 0
+    held: list[bytes] = []
     for (line, data), last in ahead(blocks):
         first = first if held else line
-        held += data
-        if last or len(held) >= size:
-            yield first, bytes(held)
+        held.append(data)
+        if last or sum(map(len, held)) >= size:
+            yield first, b"".join(held)
             held.clear()
 
 
@@ -145,7 +145,7 @@ def _rows(blocks: Iterable[tuple[int, bytes]], dialect: Dialect) -> Iterator[pa.
     if dialect.separator is None:
         blocks = ((line, spaces_to_tabs(data.decode()).encode()) for line, data in blocks)
     if dialect.width > _NARROW:
-        blocks = _at_least(2 * parser.batch_bytes, blocks)
+        blocks = _at_least(min(dialect.width * _BYTES_A_COLUMN, _LARGEST_BATCH), blocks)
     # One thread parses a block while this one reads and decompresses the next.
     with ThreadPoolExecutor(1) as pool:
         parsed = (pool.submit(parser.parse, line, data, last) for (line, data), last in ahead(blocks))

@@ -1,5 +1,6 @@
 """What the first lines of delimited text tell: its separator, its width, and where the table starts."""
 
+import itertools
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from dataclasses import dataclass
 from kernwise.tables.limits import check_width
 
 HEAD_LINES = 200
-_QUOTED = re.compile(r'(?<![^\n,;\t| ])"[^"]*+(?:""[^"]*+)*+"(?![^\n,;\t| ])')
+_QUOTED = re.compile(r'"(?<![^\n,;\t| ]")[^"]*+(?:""[^"]*+)*+"(?![^\n,;\t| ])')
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,9 @@ def _lines(head: str) -> list[tuple[int, str]]:
     """Return how many lines precede each row, and its text with quoted cells masked so that separators count."""
     masked = _QUOTED.sub(lambda cell: "x" * len(cell[0]), head)
     lines = [line for line in re.finditer(r".+", masked) if not re.fullmatch(r"\s*|```.*|sep=.", line[0])]
-    return [(head.count("\n", 0, line.start()), line[0]) for line in lines]
+    starts = itertools.pairwise([0, *(line.start() for line in lines)])
+    preceding = itertools.accumulate(head.count("\n", *between) for between in starts)
+    return [(count, line[0]) for count, line in zip(preceding, lines, strict=True)]
 
 
 def _split(lines: list[str], separator: str | None) -> tuple[float, int]:
@@ -52,12 +55,12 @@ def _separator(lines: list[str]) -> str | None:
     splits = {separator: _split(lines, separator) for separator in "\t;|,"}
     shares = {separator: share for separator, (share, width) in splits.items() if width > 1}
     best = next((separator for separator, share in shares.items() if share >= 0.9 * max(shares.values())), None)
+    if best not in (None, "\t"):
+        return best
     share, width = _split(lines, None)
     pattern = r"\d\.? {2,}[-\d]" if best else r"(?:^|\s)[-+]?[\d.]+(?:e[-+]?\d+)?(?:\s|$)"
     numeric = sum(re.search(pattern, line, re.IGNORECASE) is not None for line in lines) >= len(lines) / 2
-    if best in (None, "\t") and numeric and width > 1 and share > 0.6:
-        return None
-    return best or "\t"
+    return None if numeric and width > 1 and share > 0.6 else "\t"
 
 
 def find_dialect(head: str) -> Dialect:

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from kernwise.storage import storable
 from kernwise.tables.column import Column
 from kernwise.tables.dates import DAY
+from kernwise.tables.numbers import without_gaps
 from kernwise.tables.text import TextEmbedding
 
 YEAR = 365.2425
@@ -24,9 +25,11 @@ class Gaps:
 
     @classmethod
     def learn(cls, values: np.ndarray) -> "Gaps":
-        absent = np.isnan(values)
-        known = values[~absent] if absent.any() else values
-        return cls(float(np.median(known[:: 1 + len(known) // 20_000])) if len(known) else 0.0, bool(absent.any()))
+        known = without_gaps(values)
+        # np.median takes ten times as long on a short column.
+        few = np.sort(known[:: 1 + len(known) // 20_000])
+        median = (few[(len(few) - 1) // 2] + few[len(few) // 2]) / 2 if len(few) else 0
+        return cls(float(median), len(known) < len(values))
 
     def encode(self, values: np.ndarray) -> list[np.ndarray]:
         absent = np.isnan(values)

@@ -1,6 +1,7 @@
 """The encoding: which columns a model uses, and how each becomes numbers."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -59,13 +60,19 @@ def _stack(blocks: list[list[np.ndarray]]) -> np.ndarray:
     return x.T
 
 
-def _explained(block: list[np.ndarray], y: np.ndarray, rows: np.ndarray) -> float:
-    """Return the share of y's variance that a straight-line fit on one column's encoding explains."""
-    x, y = _stack([[part[rows] for part in block]]), y[rows] - y[rows].mean(axis=0)
-    x -= x.mean(axis=0)
-    residual = y - x @ np.linalg.lstsq(x, y)[0]
-    total = np.sum(y**2, axis=0)
-    return float(np.max(1 - np.sum(residual**2, axis=0) / total, initial=0, where=total > 0)) if total.all() else 0.0
+def _explained(x: np.ndarray, y: np.ndarray, widths: np.ndarray) -> np.ndarray:
+    """Return, for each block of x's columns, the largest share of a target's variance that a straight line explains."""
+    x, y = x - x.mean(axis=0), y - y.mean(axis=0)
+    starts, total = np.cumsum(widths) - widths, np.sum(y**2, axis=0)
+    shares = np.zeros(len(widths))
+    for width in np.unique(widths) if total.all() else ():
+        blocks = x.T[starts[widths == width, None] + np.arange(width)]
+        # Columns of one size keep the products well conditioned, whatever their units.
+        blocks /= np.abs(blocks).max(axis=2, keepdims=True).clip(min=np.finfo(float).tiny)
+        products = blocks @ y
+        slopes = np.linalg.pinv(blocks @ blocks.mT, rtol=1e-10, hermitian=True) @ products
+        shares[widths == width] = np.max(np.sum(slopes * products, axis=1) / total, axis=1)
+    return shares.clip(0, 1)
 
 
 def _check_target(y: np.ndarray, spelling: Spelling) -> None:
@@ -142,6 +149,7 @@ class Encoding:
         kinds, left_out = choose_columns(table, features, drop, categorical, share)
         learned = map_columns(lambda name: _learn(table[name], kinds[name], targets, train), len(table), kinds)
         encoders, blocks = zip(*learned, strict=True)
+        x, widths = _stack(list(blocks)), np.array([len(block) for block in blocks])
 
         # An unknown value hides at least its column's even share of y, and more if that column explains more.
         weights = [1 / len(kinds)] * len(kinds)
@@ -149,12 +157,10 @@ class Encoding:
             _check_target(targets, spelling)
             rows = np.flatnonzero(train)[:: 1 + len(table) // 2000]
             floors = [0.01 if isinstance(encoder, CategoryEncoder) else 1 / len(kinds) for encoder in encoders]
-            weights = [
-                max(floor, _explained(block, targets, rows)) for floor, block in zip(floors, blocks, strict=True)
-            ]
-        sources = np.repeat(np.arange(len(blocks)), [len(block) for block in blocks])
+            weights = np.maximum(floors, _explained(x[rows], targets[rows], widths)).tolist()
+        sources = np.repeat(np.arange(len(blocks)), widths)
         encoding = cls(table.names, list(kinds), sources, list(encoders), weights, left_out, spelling.missing, is_frame)
-        return encoding, _stack(list(blocks))
+        return encoding, x
 
     @classmethod
     def _learn_array(cls, array: np.ndarray) -> tuple["Encoding", np.ndarray]:
@@ -181,6 +187,11 @@ class Encoding:
             return {"image": "image"}
         return {name: encoder.kind for name, encoder in zip(self.names, self.encoders, strict=True)}
 
+    @cached_property
+    def _keeps_numbers(self) -> bool:
+        """Whether numbers without gaps are encoded as they are."""
+        return set(self.kinds.values()) == {"number"} and len(self.sources) == len(self.names) and not self.missing
+
     def inputs(self, X: Any) -> list[Column] | np.ndarray:
         """Return the used columns of X, or X itself where it needs no encoding."""
         data = table_or_array(X)
@@ -198,8 +209,7 @@ class Encoding:
             )
         names = self.columns if data.shape[1] == self.n_columns_in else self.names
         if isinstance(data, np.ndarray):
-            is_plain = names == self.names and len(self.sources) == len(names) and not self.missing
-            if is_plain and set(self.kinds.values()) == {"number"} and not np.isnan(data).any():
+            if names == self.names and self._keeps_numbers and not np.isnan(data).any():
                 return data
             data = array_as_table(data, names)
         by_position = dict(zip(names, data.spelled(self.missing).columns, strict=True))

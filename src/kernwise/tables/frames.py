@@ -22,8 +22,18 @@ def _from_series(series: nw.Series[Any]) -> pa.Array:
     return _from_objects(series.to_list()) if isinstance(array.type, pa.BaseExtensionType) else array
 
 
+def _pandas_floats(frame: Any) -> dict[Any, pa.Array]:
+    """Return the float64 columns by name. Pandas hands them over together much sooner than one by one."""
+    is_float = [dtype == np.float64 for dtype in frame.dtypes]
+    floats = frame if all(is_float) else frame.iloc[:, is_float]
+    columns = zip(floats.columns, floats.to_numpy().T, strict=True)
+    return {name: pa.array(values, from_pandas=True) for name, values in columns}
+
+
 def frame_as_table(data: Any) -> Table | None:
     """Return a table, a column, a data frame or a series as a table, and None for anything else."""
+    if isinstance(data, np.ndarray):
+        return None
     if isinstance(data, Table):
         return data
     if isinstance(data, Column):
@@ -37,9 +47,12 @@ def frame_as_table(data: Any) -> Table | None:
         frame = frame.collect()
     if not isinstance(frame, nw.DataFrame | nw.Series):
         return None
-    series = [frame] if isinstance(frame, nw.Series) else list(frame.iter_columns())
-    names = [part.name if isinstance(part.name, str) else "" for part in series]
-    return Table.from_arrays(names, [_from_series(part) for part in series])
+    if isinstance(frame, nw.Series):
+        names, arrays = [frame.name], [_from_series(frame)]
+    else:
+        names, floats = frame.columns, _pandas_floats(data) if frame.implementation.is_pandas() else {}
+        arrays = [floats[name] if name in floats else _from_series(frame.get_column(name)) for name in names]
+    return Table.from_arrays([name if isinstance(name, str) else "" for name in names], arrays)
 
 
 def array_as_table(array: np.ndarray, names: list[str] | None = None) -> Table:

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from kernwise.tables.column import Column
 from kernwise.tables.dates import dates_from_numbers
 from kernwise.tables.names import words
+from kernwise.tables.numbers import without_gaps
 from kernwise.tables.strings import matches
 
 CALENDAR_WORDS = ("year", "quarter", "month", "week", "day", "hour", "minute", "second")
@@ -38,7 +39,7 @@ def written_kind(column: Column) -> str:
     present = ~column.absent & (column.counts > 0)
     if not present.any():
         return "empty"
-    if not np.isnan(cells.truth[present]).any():
+    if not cells.plain and not np.isnan(cells.truth[present]).any():
         return "boolean"
     if column.is_category:
         return "words"
@@ -64,19 +65,19 @@ def written_kind(column: Column) -> str:
 
 
 def _kind_of_numbers(column: Column, share: float) -> str:
-    values = column.numbers()
-    values = values[~np.isnan(values)]
+    values = without_gaps(column.numbers())
     if not len(values):
         return "empty"
-    if values.min() == values.max():
+    least, most = values.min(), values.max()
+    if least == most:
         return "constant" if len(values) == len(column) else "number"
     name = words(column.name)
     if "date" in name and not np.isnan(dates_from_numbers(values)).any():
         return "date"
     named_id = bool(name) and (name[-1] in _ID_WORDS or name[0] == "id")
     # A sample skips about 1 / share rows at a time, and all but never twenty times as many.
-    starts_low = 0 <= values.min() <= 5 + 20 * (1 / share - 1)
-    counts_rows = starts_low and len(values) - 1 <= values.max() <= 2 * len(column) / share
+    starts_low = 0 <= least <= 5 + 20 * (1 / share - 1)
+    counts_rows = starts_low and len(values) - 1 <= most <= 2 * len(column) / share
     named_counter = bool(_COUNTER_WORDS.intersection(name))
     if not (named_id or named_counter or counts_rows) or (values != np.round(values)).any():
         return "number"
@@ -114,4 +115,4 @@ def kind_of(column: Column, share: float = 1.0) -> str:
     kind = written_kind(column)
     if kind == "number":
         return _kind_of_numbers(column, share)
-    return _kind_of_words(column) if kind == "words" else kind
+    return _kind_of_words(column.as_text) if kind == "words" else kind

@@ -31,7 +31,8 @@ class _Head:
     def __init__(self, cells: pa.Table) -> None:
         top = cells.slice(0, HEAD_ROWS)
         flat = Cells(pa.concat_arrays([array.combine_chunks().cast(pa.string()) for array in top.columns]))
-        is_value = flat.is_number | flat.is_date
+        is_value = flat.is_number.copy()
+        is_value[~is_value] = Cells(flat.raw.filter(~is_value)).is_date
         self.text, self.numbers, self.value, self.word = (
             np.reshape(part, (top.num_columns, -1)).T
             for part in (np.array(flat.text.to_pylist(), object), flat.numbers("."), is_value, ~is_value & ~flat.blank)

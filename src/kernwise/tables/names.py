@@ -4,6 +4,7 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 
 def words(name: str) -> list[str]:
@@ -33,9 +34,13 @@ class NameIndex:
     def __init__(self, names: Sequence[str]) -> None:
         self._names = names
         self._exact = {name: position for position, name in enumerate(names)}
-        self._loose: dict[str, list[int]] = {}
-        for position, name in enumerate(names):
-            self._loose.setdefault(_key(name), []).append(position)
+
+    @cached_property
+    def _loose(self) -> dict[str, list[int]]:
+        positions: dict[str, list[int]] = {}
+        for position, name in enumerate(self._names):
+            positions.setdefault(_key(name), []).append(position)
+        return positions
 
     def __contains__(self, name: str) -> bool:
         return name in self._exact or len(self._loose.get(_key(name), [])) == 1

@@ -6,11 +6,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kernwise.tables.strings import floats, matches
+from kernwise.tables.strings import floats, is_blank, matches, may_hold
 
-PLAIN = r"-?\d+(?:\.\d*)?(?:e[-+]?\d+)?|"
+_PLAIN = {".": r"-?\d+(?:\.\d*)?(?:e[-+]?\d+)?", ",": r"-?\d+"}
 _OTHER_MARK = {".": ",", ",": "."}
 _CURRENCY = r"[$€£¥₹]"
+_NINES = re.compile(r"-9+(\.9+)?|99+(\.9+)?")
 
 
 def _pattern(decimal: str) -> str:
@@ -27,10 +28,28 @@ def _bare(text: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(text, r"^\((\d[^()]*)\)$|^(\d[^-]*)-$", r"-\1\2")
 
 
+def plain_numbers(text: pa.Array | pa.ChunkedArray) -> np.ndarray | None:
+    """Return the numbers, with NaN for blanks, if each string is blank or a finite number as a program writes it."""
+    try:
+        values = text.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        try:
+            values = floats(text, ~is_blank(pc.ascii_lower(text)))
+        except pa.ArrowInvalid:
+            return None
+    return None if np.isinf(values).any() else values
+
+
 def parse_numbers(text: pa.Array, decimal: str) -> np.ndarray:
     """Read lower-case strings with the given decimal mark; NaN where a string is not a number."""
-    if decimal == "." and matches(text, PLAIN).all():
-        return floats(text, pc.not_equal(text, ""))
+    plain = matches(text, _PLAIN[decimal])
+    values = floats(text, plain).copy()
+    if not plain.all():
+        values[~plain] = _formatted_numbers(text.filter(~plain), decimal)
+    return values
+
+
+def _formatted_numbers(text: pa.Array, decimal: str) -> np.ndarray:
     bare = _bare(text)
     digits = pc.replace_substring_regex(bare, f"[{_OTHER_MARK[decimal]} ']|^\\+", "")
     values = floats(pc.replace_substring(digits, ",", "."), matches(bare, _pattern(decimal)))
@@ -39,7 +58,7 @@ def parse_numbers(text: pa.Array, decimal: str) -> np.ndarray:
 
 def decimal_mark(text: pa.Array) -> str | None:
     """Return the decimal mark that the strings themselves prove, if any: 1,5 does, and 1,500 does not."""
-    if matches(text, "[^.,]*").all():
+    if not may_hold(text, b".,"):
         return None
     text = _bare(text)
     point, comma = matches(text, _pattern(".")), matches(text, _pattern(","))
@@ -62,14 +81,19 @@ def split_unit(text: pa.Array) -> tuple[pa.Array, str]:
     return pc.replace_substring_regex(text, f" ?{found[1]}$", ""), found[1]
 
 
+def without_gaps(values: np.ndarray) -> np.ndarray:
+    gaps = np.isnan(values)
+    return values[~gaps] if gaps.any() else values
+
+
 def missing_code(values: np.ndarray) -> float | None:
     """Return a value that looks like a code for missing: one isolated extreme, repeated often.
 
     A zero is never one, and a cap is not isolated, because real values run up to it.
     """
-    values = values[~np.isnan(values)]
+    values = without_gaps(values)
     for sign, extreme in ((-1, values.min(initial=np.inf)), (1, values.max(initial=-np.inf))):
-        nines = re.fullmatch(r"-9+(\.9+)?|99+(\.9+)?", f"{extreme:.12g}") is not None
+        nines = _NINES.fullmatch(f"{extreme:.12g}") is not None
         if extreme == 0 or not (nines or float(extreme).is_integer()):
             continue
         if np.count_nonzero(values == extreme) < max(3, 0.002 * len(values)):

@@ -9,9 +9,13 @@ import pyarrow as pa
 
 from kernwise.tables.cells import Cells
 from kernwise.tables.dates import ORDERS
-from kernwise.tables.strings import matches
+from kernwise.tables.strings import matches, may_hold
 
 Missing = str | float | Iterable[str | float] | None
+
+
+def _reads_both_ways(cells: Cells) -> bool:
+    return may_hold(cells.raw, b".,") and bool(matches(cells.text, r"\D*\d+[.,]\d{3}\D*").any())
 
 
 @dataclass(frozen=True)
@@ -67,9 +71,9 @@ class Spelling:
         if self.decimal is None:
             if cells.decimal:
                 spelling = replace(spelling, decimal=cells.decimal)
-            elif self.doubted_decimal is None and matches(cells.text, r"\D*\d+[.,]\d{3}\D*").any():
+            elif self.doubted_decimal is None and _reads_both_ways(cells):
                 spelling = replace(spelling, doubted_decimal=self.likely_decimal or "")
-        if self.dates is None and matches(cells.sample.text, r"\D*\d\d?[-/.] ?\d\d?[-/.].*").any():
+        if self.dates is None and not cells.plain and matches(cells.sample.text, r"\D*\d\d?[-/.] ?\d\d?[-/.].*").any():
             if cells.date_order:
                 spelling = replace(spelling, dates=cells.date_order)
             elif cells.two_way_dates.any():

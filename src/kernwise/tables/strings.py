@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-BLANKS = ("", "na", "n/a", "n.a.", "nan", "nat", "null", "<na>", "\\n", "?", "-", "--", ".")
+BLANKS = ("", "na", "n/a", "n.a.", "nan", "-nan", "nat", "null", "<na>", "\\n", "?", "-", "--", ".")
 SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
 
 
@@ -22,10 +22,21 @@ def matches(text: pa.Array, pattern: str) -> np.ndarray:
     return pc.match_substring_regex(text, f"^(?:{pattern})$").to_numpy(zero_copy_only=False)
 
 
+def may_hold(text: pa.Array, characters: bytes) -> bool:
+    """Return False only if no string has any of these ASCII characters. It takes far less time than a pattern."""
+    content = text.buffers()[2]
+    data = b"" if content is None else content.to_pybytes()
+    return any(character in data for character in characters)
+
+
 def among(text: pa.Array, words: tuple[str, ...]) -> np.ndarray:
     return pc.is_in(text, pa.array(words, text.type)).to_numpy(zero_copy_only=False)
 
 
+def is_blank(lower: pa.Array) -> np.ndarray:
+    return among(lower, BLANKS + SPREADSHEET_ERRORS)
+
+
 def floats(text: pa.Array, valid: np.ndarray) -> np.ndarray:
     """Convert the strings marked ``valid``, and give NaN for the rest."""
-    return pc.if_else(valid, text, None).cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)
+    return pc.if_else(valid, text, None).cast(pa.float64()).to_numpy(zero_copy_only=False)
