@@ -1,6 +1,7 @@
 """Run benchmark cases, and write each one's tables into its section of docs/benchmarks.md."""
 
 import argparse
+import compileall
 import importlib
 import inspect
 import os
@@ -9,6 +10,7 @@ import platform
 import re
 from pathlib import Path
 
+import kernwise
 from benchmarks import cases
 from benchmarks.harness import CASES, Case, Skipped
 from kernwise.storage import atomic_path
@@ -53,6 +55,8 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.cases if name not in CASES]:
         parser.error(f"there is no case named {unknown[0]}")
+    # As pip does for an installed package. Under PYTHONDONTWRITEBYTECODE, every timed process would compile it anew.
+    compileall.compile_dir(kernwise.__path__[0], quiet=1)
     for name in arguments.cases or CASES:
         try:
             section = _section(CASES[name], arguments.data)

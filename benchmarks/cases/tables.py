@@ -119,8 +119,8 @@ def reading(data: Path) -> list[Table]:
 
 def _measured(code: str, *arguments: object) -> tuple[float, float]:
     """Run Python code as a process, and return its seconds and its peak memory in GB."""
-    report = "import atexit, sys; atexit.register(lambda: print(open('/proc/self/status').read(), file=sys.stderr))"
-    command = [sys.executable, "-c", f"{report}\n{code}", *map(str, arguments)]
+    report = "print(open('/proc/self/status').read(), file=sys.stderr)"
+    command = [sys.executable, "-c", f"import sys\ntry: exec({code!r})\nfinally: {report}", *map(str, arguments)]
     seconds, done = timed(lambda: subprocess.run(command, check=True, capture_output=True, text=True))
     return seconds, int(re.findall(r"VmHWM:\s*(\d+)", done.stderr)[0]) * 1024 / 1e9
 

@@ -188,8 +188,8 @@ def timing(_: Path) -> list[Table]:
         Table(
             ("Command", "Rows", "Columns", "kernwise, s", "With `--report`, s", "Script, s", "Ratio"),
             commands,
-            "Whole processes on CSV files. The script uses pandas and CatBoost. Importing torch and scikit-learn "
-            f"takes {process_seconds('-c', 'import torch, sklearn.base'):.2f} s of each of ours.",
+            "Whole processes on CSV files. The script uses pandas and CatBoost. Importing torch "
+            f"takes {process_seconds('-c', 'import os, torch; os._exit(0)'):.2f} s of each of ours.",
         ),
     ]
 

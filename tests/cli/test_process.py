@@ -53,3 +53,19 @@ def test_interrupted_write_leaves_the_old_file_and_no_traceback(saved, tmp_path,
     assert message in done.stderr
     assert "Traceback" not in done.stderr
     assert (list(tmp_path.iterdir()), out.read_text()) == ([out], "earlier")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "needless"),
+    [
+        ("evaluate model test.csv", {"scipy.linalg", "scipy.special", "rich"}),
+        ("fit train.csv --target price --model gp --out {}", {"scipy.stats", "scipy.signal"}),
+    ],
+)
+def test_a_command_imports_only_what_it_needs(saved, tmp_path, arguments, needless):
+    code = "import sys; from kernwise.cli import run; assert run(sys.argv[1:]) == 0; print(*sys.modules)"
+    words = [word.format(tmp_path / "model") for word in arguments.split()]
+    done = subprocess.run([sys.executable, "-c", code, *words], capture_output=True, text=True, check=True, cwd=saved)
+    imported = set(done.stdout.splitlines()[-1].split())
+    assert "torch" in imported
+    assert not imported & {"sklearn", "matplotlib", "torch._dynamo", "kernwise.stats", *needless}

@@ -43,13 +43,11 @@ def test_compare_leaves_out_what_only_tells_the_batches_apart(kernwise):
     assert "most of all in created" in kernwise("compare", "a.csv", "b.csv", "--features", "price,created").out
 
 
-def test_compare_fails_on_drift_with_a_status_of_its_own(kernwise, capsys):
+def test_compare_fails_on_drift_with_a_status_of_its_own(kernwise):
     write(a=batch(1), b=batch(2).eval("response_time = response_time + 100").assign(extra=1))
     assert "only the second has 'extra'" in kernwise("compare", "a.csv", "b.csv", "--fail-above", 0.2, status=1).err
-    with pytest.raises(SystemExit) as stop:
-        kernwise("compare", "a.csv", "b.csv", "--drop", "extra", "--fail-above", 0.2, "--quiet")
-    assert stop.value.code == 3
-    assert "most of all in response_time. The difference is large" in capsys.readouterr().out
+    drifted = kernwise("compare", "a.csv", "b.csv", "--drop", "extra", "--fail-above", 0.2, "--quiet", status=3)
+    assert "most of all in response_time. The difference is large" in drifted.out
 
 
 def test_compare_reports_where_and_keeps_text_as_text(kernwise, tmp_path):

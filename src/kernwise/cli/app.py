@@ -1,5 +1,6 @@
 """The list of commands, and what happens when one fails."""
 
+import atexit
 import gc
 import os
 import signal
@@ -50,7 +51,7 @@ def _app() -> App:
 def run(arguments: Sequence[str]) -> int:
     """Run one command and return its exit status. Bad input gives one message on stderr."""
     try:
-        _app()(list(arguments), exit_on_error=False, print_error=False)
+        status = _app()(list(arguments), exit_on_error=False, print_error=False)
         sys.stdout.flush()
     except CycloptsError as error:
         note(f"error: {error}")
@@ -67,7 +68,7 @@ def run(arguments: Sequence[str]) -> int:
     except MemoryError:
         note("error: there is not enough memory for this input")
         return 1
-    return 0
+    return status or 0
 
 
 def main() -> NoReturn:
@@ -79,8 +80,11 @@ def main() -> NoReturn:
         signals.append(number)
         raise SystemExit
 
-    # Importing torch and scikit-learn makes half a million lasting objects, which each full collection would visit.
-    gc.set_threshold(5000, 10, 50)
+    # Importing torch makes 300,000 lasting objects, which each collection of an older generation would visit again.
+    gc.set_threshold(5000, 100)
+    # Taking them apart at exit would cost a tenth of a second. The libraries' exit handlers run before this one.
+    status = 1
+    atexit.register(lambda: os._exit(status))
     signal.signal(signal.SIGINT, stop)
     signal.signal(signal.SIGTERM, stop)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
@@ -93,8 +97,4 @@ def main() -> NoReturn:
             raise
     if signals:
         status = 128 + signals[0]
-    if status:
-        # Output that could not be written would be tried again at exit, with a traceback.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    gc.freeze()
     sys.exit(status)

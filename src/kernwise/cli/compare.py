@@ -2,7 +2,6 @@
 
 import contextlib
 import io
-import sys
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
@@ -30,7 +29,7 @@ def compare(
     testing: Testing = TESTING,
     columns: Columns = COLUMNS,
     reading: Reading = READING,
-) -> None:
+) -> int:
     """Test whether two tables differ, and say where.
 
     Parameters
@@ -79,8 +78,7 @@ def compare(
             show_table(columns_table(result, min(changed, 20)))
     for line in [] if quiet else [method_line(result), *notes_of(result)]:
         note(line)
-    if failed:
-        sys.exit(DRIFTED)
+    return DRIFTED if failed else 0
 
 
 def _choose_columns(x: "Table", y: "Table", columns: Columns) -> tuple["Table", "Table", dict[str, str]]:
