@@ -161,6 +161,11 @@ def test_header_is_found(read, text, names):
     assert (table.names, len(table)) == (names, 2)
 
 
+@pytest.mark.parametrize("name", ["€", "°C", "“price”"])
+def test_windows_1252_may_start_with_a_symbol(read, name):
+    assert read(f"{name},x\n1,2\n".encode("cp1252")).names == [name, "x"]
+
+
 def test_another_code_page_must_be_named(read):
     with pytest.raises(ValueError, match="--encoding"):
         read("город,цена\nПермь,5\n".encode("cp1251"))

@@ -32,7 +32,7 @@ def _detect(data: bytes) -> str:
 
     # Judged as prose, valid UTF-8 with a few symbols loses to a code page, so only validity is asked for.
     candidates = ["utf_8", "utf_16", "utf_32", "cp1252"]
-    match = charset_normalizer.from_bytes(data, steps=1, chunk_size=1, cp_isolation=candidates).best()
+    match = charset_normalizer.from_bytes(data, steps=1, chunk_size=1, threshold=np.inf, cp_isolation=candidates).best()
     if match is None:
         raise ValueError(f"the file is not text in Unicode or Windows-1252, Parquet or a workbook. {_REMEDY}")
     # Western words have no such runs, which are what Cyrillic, Greek or Chinese looks like in Windows-1252.
