@@ -9,7 +9,7 @@ from matplotlib.image import imread
 from scipy import stats
 
 import kernwise as kw
-from kernwise.cli.scores import held_out_importances
+from kernwise.cli.importances import held_out_importances
 from kernwise.tables.files import as_table
 
 QUICK = ("--model", "gp", "--effort", "fast", "--out", "model")

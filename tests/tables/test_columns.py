@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from kernwise.tables.kinds import kind_of
-from kernwise.tables.numbers import missing_code
+from kernwise.tables.missing import missing_code
 
 NAN = np.nan
 

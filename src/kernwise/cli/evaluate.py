@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from kernwise.cli.options import READING, Data, Json, ModelFile, Names, Reading, ReportFile, load_regressor, source_name
 from kernwise.cli.output import check_outputs
-from kernwise.cli.predictions import note_outside, summarise
+from kernwise.cli.predictions import note_outside, per_target, summarise
 
 if TYPE_CHECKING:
     from kernwise.cli.examples import Examples
@@ -35,7 +35,7 @@ def evaluate(
     check_outputs([report], [model, data, labels])
 
     from kernwise.cli.examples import Examples
-    from kernwise.cli.scores import per_target, present
+    from kernwise.cli.scores import present
 
     fitted = load_regressor(model)
     targets = target or fitted.target_names_
@@ -62,7 +62,7 @@ def assess(
 
     If they are to be ``drawn``, look for a column to draw them along.
     """
-    from kernwise.cli.scores import axis_of, per_target
+    from kernwise.cli.scores import axis_of
     from kernwise.report.regression import Assessment
 
     summary = summarise(model, examples.X, 0.95)

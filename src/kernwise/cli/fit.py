@@ -7,6 +7,7 @@ from cyclopts import Parameter
 
 from kernwise.cli.options import COLUMNS, READING, Columns, Data, Json, Reading, ReportFile, note_columns, source_name
 from kernwise.cli.output import check_outputs, note
+from kernwise.cli.predictions import per_target
 from kernwise.cli.processes import joined, only_the_leader_speaks, process_count
 
 
@@ -94,7 +95,7 @@ def fit(
         checkpoint.unlink(missing_ok=True)
     note(f"Saved the model to {out}.")
 
-    from kernwise.cli.scores import held_out_assessments, per_target, present
+    from kernwise.cli.scores import held_out_assessments, present
 
     facts = [
         {"model": choice, "held_out": validation.rule}

@@ -40,6 +40,11 @@ def write_rows(tables: Iterable["Table"], out: Path | None) -> None:
     note(f"Wrote {rows:,} rows to {out}.")
 
 
+def per_target(attribute: Any) -> list[Any]:
+    """Return a fitted attribute as a list, which it already is where a model has several targets."""
+    return attribute if isinstance(attribute, list) else [attribute]
+
+
 def summarise(model: Any, X: "Table | np.ndarray", level: float) -> dict[str, "np.ndarray"]:
     """Return mean, std, lower, upper and outside, each (n, targets)."""
     summary = model.predict_summary(X, level=level)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from kernwise.cli.examples import Examples
 from kernwise.cli.options import COLUMNS, Columns
 from kernwise.tables import Table
+from kernwise.tables.choice import drop_groups
 
 if TYPE_CHECKING:
     from kernwise.models.sample import Sample
@@ -26,9 +27,8 @@ def column_options(examples: Examples, columns: Columns, group: str | None) -> d
     features, drop, categorical = (source.resolve(names) for names in vars(columns).values())
     if both := [name for name in examples.y.names if name in features + drop + categorical]:
         raise ValueError(f"{both[0]!r} is the target, so it cannot be in --features, --drop or --categorical")
-    # Scores on unseen groups would suffer from a model that leans on the group's name.
-    drop += [name for name in grouping if name in X.names and name not in features]
-    return {"features": features or None, "drop": drop, "categorical": categorical}
+    options = {"features": features or None, "drop": drop, "categorical": categorical}
+    return drop_groups(X, [name for name in grouping if name in X.names], options)
 
 
 def draw_sample(

@@ -29,6 +29,7 @@ from kernwise.solvers import Solver
 from kernwise.solvers.exact import MAX_ROWS
 from kernwise.storage import write_model
 from kernwise.tables import Table
+from kernwise.tables.choice import drop_groups
 from kernwise.team import Team
 
 _STATE = ("encoding_", "target_names_", "_outputs", "_novelty", "_is_flat", "_order")
@@ -102,9 +103,8 @@ class Regressor(Predictions):
         reading = {name: column_options.get(name) for name in ("missing", "dates")}
         shard = team.attempt(lambda: shard_of(X, y, noise_std, groups, can_stream(self.solver), **reading))
         sample = Sample.draw(shard, team, can_stream(self.solver))
-        if isinstance(groups, str) and column_options.get("features") is None:
-            assert isinstance(sample.data.X, Table)
-            column_options["drop"] = [*sample.data.X.resolve(column_options.get("drop")), groups]
+        if isinstance(groups, str) and isinstance(sample.data.X, Table):
+            column_options = drop_groups(sample.data.X, groups, column_options)
         self.fit_sample(sample, checkpoint, **column_options)
         if checkpoint is not None and team.rank == 0:
             Path(checkpoint).unlink(missing_ok=True)

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from kernwise.tables.cells import HEAD, Cells
 from kernwise.tables.dates import ORDERS, dates_from_numbers
 from kernwise.tables.limits import MAX_CELL_BYTES
-from kernwise.tables.numbers import refuse_missing_code
+from kernwise.tables.missing import refuse_missing_code
 from kernwise.tables.spelling import Spelling
 from kernwise.tables.strings import among, may_hold
 

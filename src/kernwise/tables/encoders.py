@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from kernwise.storage import storable
 from kernwise.tables.column import Column
 from kernwise.tables.dates import DAY
-from kernwise.tables.numbers import without_gaps
+from kernwise.tables.missing import without_gaps
 from kernwise.tables.text import TextEmbedding
 
 YEAR = 365.2425

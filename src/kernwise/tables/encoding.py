@@ -1,4 +1,4 @@
-"""The encoding: which columns a model uses, and how each becomes numbers."""
+"""The encoding: how the columns that a model uses become numbers."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,41 +9,17 @@ import numpy as np
 from kernwise.storage import storable
 from kernwise.tables.arrays import table_or_array
 from kernwise.tables.categories import CategoryEncoder
+from kernwise.tables.choice import choose_columns
 from kernwise.tables.column import Column
 from kernwise.tables.encoders import ClockEncoder, DateEncoder, Gaps, NumberEncoder, TextEncoder
 from kernwise.tables.frames import array_as_table
-from kernwise.tables.kinds import kind_of, written_kind
-from kernwise.tables.numbers import refuse_missing_code
+from kernwise.tables.missing import refuse_missing_code
 from kernwise.tables.parallel import map_columns
 from kernwise.tables.spelling import Missing, Spelling
 from kernwise.tables.table import Names, Table
 from kernwise.tables.targets import as_numbers
 
 Encoder = NumberEncoder | CategoryEncoder | DateEncoder | ClockEncoder | TextEncoder
-_USELESS = {"id": "a row number or ID", "constant": "constant", "empty": "empty"}
-
-
-def choose_columns(
-    table: Table, features: Names = None, drop: Names = None, categorical: Names = None, share: float = 1.0
-) -> tuple[dict[str, str], dict[str, str]]:
-    """Return the kind of each column to use, and the reason for each column to leave out."""
-    wanted, dropped, declared = (set(table.resolve(names)) for names in (features, drop, categorical))
-    unused = dropped if features is None else dropped | set(table.names).difference(wanted)
-    left_out = {name: "as asked" for name in table.names if name in unused}
-    used = [column for column in table.columns if column.name not in unused]
-    found = map_columns(lambda one: "category" if one.name in declared else kind_of(one, share), len(table), used)
-    kinds = {column.name: kind for column, kind in zip(used, found, strict=True)}
-    if not kinds:
-        raise ValueError("no input column is left")
-    useless = [name for name, kind in kinds.items() if kind in _USELESS]
-    # The counter in a table that has nothing else is its x axis.
-    keep_all = len(useless) == len(kinds)
-    for name in useless:
-        if keep_all or name in wanted:
-            kinds[name] = "number" if written_kind(table[name]) == "number" else "category"
-        else:
-            left_out[name] = _USELESS[kinds.pop(name)]
-    return kinds, left_out
 
 
 def _learn(column: Column, kind: str, y: np.ndarray | None, train: np.ndarray) -> tuple[Encoder, list[np.ndarray]]:

@@ -7,8 +7,8 @@ import pyarrow.compute as pc
 
 from kernwise.tables.column import Column
 from kernwise.tables.dates import dates_from_numbers
+from kernwise.tables.missing import without_gaps
 from kernwise.tables.names import words
-from kernwise.tables.numbers import without_gaps
 from kernwise.tables.strings import matches
 
 CALENDAR_WORDS = ("year", "quarter", "month", "week", "day", "hour", "minute", "second")
