@@ -1,12 +1,12 @@
 """Plots of predictions."""
 
 from collections.abc import Mapping
+from statistics import NormalDist
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 from numpy.typing import ArrayLike
-from scipy.special import ndtri
 
 from kernwise.plots.canvas import BLUE, GREY, ORANGE, dots, labelled_axes, plain, some_rows, vectors
 
@@ -71,7 +71,7 @@ def calibration(y: ArrayLike, mean: ArrayLike, std: ArrayLike, *, ax: Axes | Non
     y, mean, std = vectors(y=y, mean=mean, std=std)
     ax = labelled_axes(ax, "level of the interval", "share of rows inside")
     levels = np.linspace(0.01, 0.99, 99)
-    inside = [np.mean(np.abs(y - mean) <= width * std) for width in ndtri(0.5 + levels / 2)]
+    inside = [np.mean(np.abs(y - mean) <= width * std) for width in map(NormalDist().inv_cdf, 0.5 + levels / 2)]
     chance = 1.96 * np.sqrt(levels * (1 - levels) / len(y))
     ax.fill_between(levels, levels - chance, levels + chance, color=GREY, alpha=0.2, linewidth=0, label="calibrated")
     ax.plot(levels, inside, color=BLUE, label="this model")
