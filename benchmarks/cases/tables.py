@@ -8,6 +8,9 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet
 
 import kernwise as kw
 from benchmarks import regression_peers as peers
@@ -96,6 +99,7 @@ def reading(data: Path) -> list[Table]:
         Encoding.learn(table.drop(["arr_delay", "arr_time"])[~np.isnan(y)], y[~np.isnan(y)])
 
     pairs = {
+        "Read flights, against `pandas.read_csv`": (lambda: kw.read_table(flights), lambda: pd.read_csv(flights)),
         "Read and encode flights, against `pandas.read_csv`": (read_and_encode, lambda: pd.read_csv(flights)),
         "`kernwise --help`, against importing `rich.console`": (
             lambda: _command("--help"),
@@ -104,7 +108,12 @@ def reading(data: Path) -> list[Table]:
     }
     times = {name: [timed(run, 5)[0] for run in pair] for name, pair in pairs.items()}
     with tempfile.TemporaryDirectory() as folder:
-        model = Path(folder) / "model"
+        model, wide = Path(folder) / "model", Path(folder) / "wide.csv"
+        numbers = np.random.default_rng(0).normal(size=(1000, 10_000)).round(5)
+        pyarrow.csv.write_csv(pa.table({f"x{i}": column for i, column in enumerate(numbers)}), wide)
+        times["Read 10,000 rows of 1,000 numbers, against `pandas.read_csv`"] = [
+            timed(lambda read=read: read(wide), 3)[0] for read in (kw.read_table, pd.read_csv)
+        ]
         commands = (
             ("fit", wine, "--target", "quality", "--out", model),
             ("predict", model, wine),
@@ -138,10 +147,6 @@ def large_files(data: Path, rows: int = 2_000_000) -> Table:
     """Whole processes, on eight columns of numbers, a category and a target. The model is linear, so that the time is
     mostly that of reading and writing. The Parquet file has one row group. The baseline calls the same model between
     `pandas.read_csv` and `to_csv`."""
-    import pyarrow as pa
-    import pyarrow.csv
-    import pyarrow.parquet
-
     rng = np.random.default_rng(0)
     x, town = rng.normal(size=(8, rows)).round(5), rng.integers(3, size=rows)
     y = (x.sum(axis=0) + town + rng.normal(size=rows)).round(4)
