@@ -4,9 +4,8 @@ import json
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
-import networkx as nx
-
 if TYPE_CHECKING:
+    import networkx as nx
     from matplotlib.axes import Axes
 
 _SHARES = ("edge_share", "arrow_share", "reverse_share")
@@ -138,8 +137,10 @@ class Graph:
         columns = {key: [record[key] for record in records] for key in records[0]}
         return narwhals.from_dict(columns, backend=backend).to_native()
 
-    def to_networkx(self) -> nx.DiGraph:
+    def to_networkx(self) -> "nx.DiGraph":
         """An undirected edge becomes two arcs. Each arc has the fields of its :class:`Pair`, and ``directed``."""
+        import networkx as nx
+
         graph = nx.empty_graph(self.names, nx.DiGraph)
         for pair in self.edges:
             arcs = [(pair.a, pair.b), (pair.b, pair.a)][: 1 + (pair.edge == "--")]

@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from graphlib import CycleError, TopologicalSorter
 from itertools import combinations, product
 from typing import Any
-
-import networkx as nx
 
 Arrow = tuple[str, str]
 Pairs = Iterable[tuple[Any, Any]]
@@ -51,10 +50,13 @@ class Knowledge:
         required = {edge(*pair) for pair in wanted | _pairs(find, required_edges)}
         for a, b in sorted(required & forbidden):
             raise ValueError(f"the edge between {a!r} and {b!r} is required, but the other knowledge rules it out")
-        certain = nx.DiGraph(sorted(order | {arrow for arrow in directions if edge(*arrow) in required}))
-        if not nx.is_directed_acyclic_graph(certain):
-            cycle = [cause for cause, _ in nx.find_cycle(certain)]
-            raise ValueError(f"the required arrows and the tiers form a cycle: {' -> '.join([*cycle, cycle[0]])}")
+        certain: TopologicalSorter[str] = TopologicalSorter()
+        for cause, effect in sorted(order | {arrow for arrow in directions if edge(*arrow) in required}):
+            certain.add(effect, cause)
+        try:
+            certain.prepare()
+        except CycleError as error:
+            raise ValueError(f"the required arrows and the tiers form a cycle: {' -> '.join(error.args[1])}") from None
         return cls(required, forbidden, directions, order)
 
 

@@ -5,7 +5,7 @@ Arrows are proposed in rounds and accepted together, so no edge wins by coming f
 
 from itertools import combinations
 
-import networkx as nx
+import numpy as np
 
 from kernwise.causal.colliders import Triple
 from kernwise.causal.knowledge import Arrow, Knowledge, edge
@@ -54,10 +54,14 @@ class Orientation:
         for a, b in sorted(arrow for arrow in proposals if arrow < arrow[::-1] and arrow[::-1] in proposals):
             self.dispute(a, b, f"it would point both ways ({proposals[a, b]}; {proposals[b, a]})")
         agreed = sorted(arrow for arrow in proposals if self.is_open(*arrow))
-        whole = nx.DiGraph([*self.reasons, *self._order, *agreed])
-        loop = {name: i for i, members in enumerate(nx.strongly_connected_components(whole)) for name in members}
+        place = {name: position for position, name in enumerate(self.neighbours)}
+        reaches = np.zeros((len(place), len(place)), bool)
+        for a, b in (*self.reasons, *self._order, *agreed):
+            reaches[place[a], place[b]] = True
+        for middle in range(len(place)):
+            reaches[reaches[:, middle]] |= reaches[middle]
         for a, b in agreed:
-            if loop[a] == loop[b]:
+            if reaches[place[b], place[a]]:
                 against = " or run against the tiers" * bool(self._order)
                 self.dispute(a, b, f"{a} -> {b} ({proposals[a, b]}) would close a cycle{against}")
             else:
