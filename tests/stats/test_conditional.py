@@ -112,6 +112,15 @@ def test_hard_nulls_raise_few_alarms(name):
     assert np.sum(pvalues(NULLS[name], 15) < 0.05) <= 3
 
 
+def test_even_functions_of_an_interaction_raise_few_alarms():
+    def problem(rng):
+        waves, phases = rng.normal(size=(5, 50)) / 5**0.5, rng.uniform(0, 2 * np.pi, 50)
+        x, y, z = confounded(rng, 400, 5, lambda z: stats.zscore(np.cos(z @ waves + phases).sum(1)))
+        return x**2, np.exp(-np.abs(y)), z
+
+    assert np.sum(pvalues(problem, 20) < 0.05) <= 4
+
+
 def test_series_need_their_own_null():
     assert np.sum(pvalues(series, 15, serial=False) < 0.05) >= 8
     result = conditional_test(*series(np.random.default_rng(0)))
@@ -144,6 +153,13 @@ def test_the_effect_size_does_not_grow_with_the_rows():
     assert small.effect_size == pytest.approx(large.effect_size, abs=0.06)
     assert 0 < large.pvalue < small.pvalue < 1e-10
     assert not large.at_floor
+
+
+def test_one_numbers_table_gives_the_outcome_of_its_rows(monkeypatch):
+    data = confounded(np.random.default_rng(0), 5000, shape=lambda z: np.sin(2 * z[:, 0]), link=0.03)
+    on_the_grid = conditional_test(*data)
+    monkeypatch.setattr("kernwise.stats.conditional.regression.GRID", range(5000))
+    assert 0 < abs(conditional_test(*data).pvalue / on_the_grid.pvalue - 1) < 1e-2
 
 
 def test_units_sides_sorting_and_names_change_nothing():

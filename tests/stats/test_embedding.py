@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
+from scipy import signal
 from scipy.spatial.distance import cdist
 
 import kernwise as kw
@@ -41,6 +42,18 @@ def test_the_witness_band_covers_the_truth(columns):
         mean, std = found.predict(points[:40], return_std=True)
         truth = true_embedding(points[:40], 0, found.bandwidth_) - true_embedding(points[:40], 0.5, found.bandwidth_)
         covered.append(np.abs(mean - truth) < 1.96 * std)
+    assert 0.88 < np.mean(covered) < 0.995
+
+
+def test_bands_cover_the_truth_on_series():
+    points, covered = np.linspace(-2, 2, 9)[:, None], []
+    for x, y in signal.lfilter([0.19**0.5], [1, -0.9], normal(25, 2, 1100))[..., 100:]:
+        for found, truth in (
+            (kw.witness(x, y, bandwidth=0.7), 0),
+            (kw.MeanEmbedding(0.7).fit(x), true_embedding(points, 0, 0.7)),
+        ):
+            mean, std = found.predict(points, return_std=True)
+            covered.append(np.abs(mean - truth) < 1.96 * std)
     assert 0.88 < np.mean(covered) < 0.995
 
 

@@ -11,10 +11,12 @@ from scipy.spatial.distance import cdist
 import kernwise as kw
 from kernwise.bases import sums
 from kernwise.stats import mmd, shifts
-from kernwise.stats.bins import make_bins
+from kernwise.stats.bins import permuted_bins
 from kernwise.stats.families import Given
-from kernwise.stats.pseudolikelihood import Pseudolikelihood
-from kernwise.stats.variables import rank_shares
+from kernwise.stats.fusion import evidence
+from kernwise.stats.pooled import null_bins
+from kernwise.stats.pseudolikelihood import Pseudolikelihood, likelihood_curve
+from kernwise.stats.variables import Variable, rank_shares
 
 
 def gaussian(x, z, width):
@@ -58,9 +60,48 @@ def test_mmd_equals_the_dense_formula(m, n, block_size):
     assert kw.mmd_squared(x, y, kernel, unbiased=False) == pytest.approx(biased)
 
 
+@pytest.mark.parametrize("apart", [0, 1e4])
+def test_wide_rows_keep_their_digits(apart):
+    x, y = 1e6 + np.random.default_rng(0).normal([[[0]], [[0.2]]], size=(2, 60, 200))
+    x[::2] += apart
+    y[::2] += apart
+    found = kw.two_sample_test(x, y, bandwidth=14.0, serial=False).statistic
+    assert found == pytest.approx(dense_mmd(x, y, 14.0), abs=1e-6)
+
+
+@pytest.mark.parametrize("shape", [(90, 70), (30, 70)])
+def test_whitened_scores_equal_the_dense_formula(shape):
+    def similarities(side):
+        centred = side - side.mean(0)
+        scatter = centred.T @ centred
+        inner = centred @ np.linalg.solve(scatter + 0.1 * scatter.trace() / min(shape) * np.eye(70), centred.T)
+        centring = np.eye(len(side)) - 1 / len(side)
+        return centring @ (inner / np.sqrt(np.outer(inner.diagonal(), inner.diagonal()))) @ centring
+
+    x, y = np.random.default_rng(0).normal(size=(2, *shape))
+    model = kw.PointwiseHSIC("whitened").fit(x, y)
+    first, second = (similarities(side / own.space.scale) for side, own in zip((x, y), model.features_, strict=True))
+    assert model.score_pairs(x, y) == pytest.approx((first * second).mean(1))
+
+
+def test_evidence_is_the_tail_of_a_gamma_law():
+    values = np.append(1e4, stats.gamma(4).ppf(np.arange(0.5, 20_000) / 20_000))
+    found = evidence(values[None])[0]
+    assert found[1:] == pytest.approx(-stats.gamma(4).logsf(values[1:]), rel=0.05, abs=0.01)
+    assert found.max() == found[0] < np.inf
+
+
+def test_the_learned_bandwidth_maximises_the_pseudolikelihood():
+    rows = torch.tensor(np.random.default_rng(0).normal(size=(300, 2)))
+    unit = float(torch.pdist(rows[:100]).median()) / 2
+    thetas = np.geomspace(0.05, 2, 300)
+    best = thetas[Pseudolikelihood(rows[100:] / unit, rows[:100] / unit)(thetas).argmax()]
+    assert likelihood_curve(rows).best == pytest.approx(unit * best, rel=0.03)
+
+
 def test_each_resampled_mmd_is_that_of_its_relabelled_samples():
     rng = np.random.default_rng(0)
-    rows, bins = rng.normal(size=(301, 2)), make_bins(200, 101, 0, 5, rng)
+    rows, bins = rng.normal(size=(301, 2)), permuted_bins(200, 101, 0, 5, rng)
     values = mmd.resampled_mmd(family(0.8, rows), torch.tensor(rows), bins, rng)[0]
     ordered, firsts = rows[bins.order], bins.labels[:, bins.index].numpy() == 1
     assert values == pytest.approx([dense_mmd(ordered[first], ordered[~first], 0.8) for first in firsts])
@@ -126,11 +167,11 @@ def test_pseudolikelihood_equals_the_kronecker_gaussian(columns, landmarks, widt
     x, z = np.split(np.random.default_rng(0).normal(size=(12 + landmarks, columns)), [12])
     objective = Pseudolikelihood(torch.tensor(x), torch.tensor(z))
     jacobians = jacobians_by_differences(x, z, width)
-    assert objective.log_jacobians(width).numpy() == pytest.approx(jacobians, abs=1e-5)
+    assert objective.log_jacobians(torch.tensor(np.array([width])))[0].numpy() == pytest.approx(jacobians, abs=1e-5)
     prior = np.pi ** (columns / 2) * width**columns * gaussian(z, z, np.sqrt(2) * width)
     covariance = np.kron(np.ones((12, 12)), prior) + np.eye(12 * landmarks)
     normal = stats.multivariate_normal(cov=covariance).logpdf(gaussian(x, z, width).ravel())
-    assert objective(width) == pytest.approx(normal + jacobians.sum(), abs=1e-4)
+    assert objective(np.array([0.1, width]))[1] == pytest.approx(normal + jacobians.sum(), abs=1e-4)
 
 
 def test_jacobian_does_not_underflow():
@@ -140,20 +181,20 @@ def test_jacobian_does_not_underflow():
     for triple in itertools.combinations(z, 3):
         offsets = np.array(triple) - x[:, None]
         terms.append(2 * np.linalg.slogdet(offsets / width**2)[1] - (offsets**2).sum((1, 2)) / width**2)
-    found = Pseudolikelihood(torch.tensor(x), torch.tensor(z)).log_jacobians(width).numpy()
+    found = Pseudolikelihood(torch.tensor(x), torch.tensor(z)).log_jacobians(torch.tensor(np.array([width])))[0].numpy()
     assert found == pytest.approx(np.logaddexp.reduce(terms) / 2, rel=1e-6)
 
 
 @pytest.mark.parametrize("memory", [0, 2, 40])
 def test_low_rank_statistics_are_those_of_the_full_sums(memory):
     rng = np.random.default_rng(0)
-    bins = make_bins(170, 131, memory, 20, rng)
+    bins = null_bins([Variable("x", rng.normal(size=301))], 170, memory, 20, rng)
     sums = torch.tensor(rng.normal(size=(3, len(bins.sizes), 5)))
     np.testing.assert_allclose(bins.mmd_of_features(sums), bins.mmd_squared(sums @ sums.mT, within=False), atol=1e-12)
 
 
 def test_rotations_give_uniform_pvalues_on_gaussian_series():
-    bins = make_bins(64, 64, 30, 199, np.random.default_rng(0))
+    bins = null_bins([Variable("flat", np.tile([0.0, 1.0], 64))], 64, 30, 199, np.random.default_rng(0))
     series = np.random.default_rng(1).normal(size=(4000, 128))
     decay = np.exp(-1 / (0.55 * 30))
     for half in np.hsplit(series, 2):

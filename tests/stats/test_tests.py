@@ -1,6 +1,8 @@
 """The two-sample and independence tests, as a user meets them."""
 
 import resource
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -79,6 +81,12 @@ def test_series_only_a_few_memories_long_keep_the_level():
     pvalues = np.array([kw.two_sample_test(*draw, 3.0, n_resamples=99).pvalue for draw in draws])
     assert np.mean(pvalues <= 0.05) <= 0.075
     assert kw.two_sample_test(draws[0, 0], draws[0, 1] + 15).pvalue <= 0.05
+
+
+def test_series_under_two_memories_long_keep_the_level_and_show_a_huge_shift():
+    draws = signal.lfilter([1], [1, -0.98], normal(300, 2, 800))[..., 600:]
+    assert np.mean([kw.two_sample_test(*draw, n_resamples=99).pvalue <= 0.05 for draw in draws]) <= 0.075
+    assert all(kw.two_sample_test(x, y + 60).pvalue <= 0.05 for x, y in draws[:10])
 
 
 def test_panels_and_series_beside_a_running_total_are_series():
@@ -259,6 +267,35 @@ def test_effect_sizes_do_not_grow_with_the_rows():
     effects = [kw.independence_test(x, x + noise).effect_size for x, noise in (normal(2, 600), normal(2, 6000))]
     assert effects[0] == pytest.approx(effects[1], abs=0.06)
     assert kw.independence_test(reference[:99], 3 * reference[:99]).effect_size == pytest.approx(1)
+
+
+def test_column_effects_are_scipys_distances_between_the_known_values():
+    x, y = normal(2, 150, 3).round(1)
+    y[:, 1] *= 2
+    x[::9, 1] = y[::9, 1] = np.nan
+    effects = {column.name: column.effect_size for column in kw.two_sample_test(x, y[:135]).columns}
+    expected = stats.ks_2samp(x, y[:135], nan_policy="omit", method="asymp").statistic
+    assert [effects[f"column{j}"] for j in (1, 2, 3)] == pytest.approx(expected)
+
+
+def test_the_effect_size_of_many_rows_is_that_of_an_ample_share(monkeypatch):
+    x, noise = normal(2, 8000, 1)
+    samples = np.hstack([x, noise]), np.hstack([x, x])
+    whole = kw.two_sample_test(*samples)
+    monkeypatch.setattr("kernwise.stats.pooled._AMPLE_ROWS", 3000)
+    thinned = kw.two_sample_test(*samples)
+    assert thinned.statistic == whole.statistic
+    assert 0 < abs(thinned.effect_size - whole.effect_size) < 0.02
+
+
+def test_small_tests_and_graphs_import_nothing_heavy():
+    code = """import sys, numpy as np, kernwise as kw
+x, y = np.random.default_rng(0).normal(size=(2, 60, 3))
+kw.two_sample_test(x, y), kw.independence_test(x, y), kw.discover(x)
+print(*sys.modules)"""
+    imported = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert "torch" in imported
+    assert not {"sklearn", "networkx", "matplotlib", "scipy.stats", "scipy.optimize", "scipy.spatial"} & set(imported)
 
 
 def test_a_joint_change_has_an_effect_that_no_column_shows():

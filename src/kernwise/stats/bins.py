@@ -4,11 +4,11 @@ Equal bins are exchangeable whenever rows are, so the test stays exact, and a re
 Rows left over keep their label in every resample, and still count in the statistic.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 import torch
-from scipy.linalg import block_diag
 from torch import Tensor
 
 from kernwise.bases import block_rows
@@ -19,11 +19,7 @@ _LEAST_BINS_A_SAMPLE = 16
 _LEAST_BLOCKS_A_SAMPLE = 10
 _LEFT_OVER_BINS = 8
 _BLOCK_MEMORIES = 1.5
-_ROTATIONS = "rotations among slow waves"
-# A cosine counts as slow if half of its period spans this many memories. Each sample gives at least two.
-_WAVE_MEMORIES = 3
-# The time in which the autocorrelation falls to 1/e, in memories: above 1 / log 10, as short series understate it.
-_DECAY = 0.55
+ROTATIONS = "rotations among slow waves"
 
 
 @dataclass(frozen=True)
@@ -54,7 +50,7 @@ class Bins:
 
     @property
     def is_rotated(self) -> bool:
-        return self.null == _ROTATIONS
+        return self.null == ROTATIONS
 
     def _pairs(self, within: bool, like: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Which pairs of bins count, how many pairs of rows each holds, and the factor from ℓᵀSℓ to MMD²."""
@@ -82,9 +78,9 @@ class Bins:
         FFᵀ is never formed: ℓᵀFFᵀℓ is ‖Fᵀℓ‖², less the terms of the pairs that do not count.
         """
         _, pairs, scale = self._pairs(False, sums)
-        flat, labels = sums.transpose(0, 1).flatten(1), self.labels
-        parts = labels.split(block_rows(flat.shape[1], 64))
-        values = torch.cat([(part @ flat).square_().view(len(part), len(sums), -1).sum(2) for part in parts]).T
+        labels, columns = self.labels.to(sums), self.labels.T.to(sums)
+        parts = sums.mT.contiguous().split(block_rows(2 * sums.shape[2] * len(labels)))
+        values = torch.cat([(part @ columns).square_().sum(1) for part in parts])
         by_bin, size = (sums * sums.sum(1, keepdim=True)).sum(2), sums.square().sum((1, 2))
         for step in range(self.gap + 1):
             # A pair of neighbouring bins stands for its mirror image too.
@@ -94,8 +90,8 @@ class Bins:
             by_bin[:, step:] -= near
             by_bin[:, :end] -= near
         values -= 2 * _offsets(pairs, by_bin) @ (labels * (labels @ pairs)).T
-        values[values.abs().amax(1) <= 1e-9 * size] = 0
-        return (scale * values).numpy()
+        values[values.abs().amax(1) <= 1000 * torch.finfo(sums.dtype).eps * size] = 0
+        return (scale * values).double().numpy()
 
     def mean_differences(self, features: Tensor) -> np.ndarray:
         """Each of the rows' (n, k) features' mean in the first sample less that in the second, under each labelling."""
@@ -114,12 +110,14 @@ def _offsets(pairs: Tensor, by_bin: Tensor) -> Tensor:
     return torch.linalg.solve(pairs.sum(1).diag() + pairs, by_bin.T).T
 
 
-def make_bins(m: int, n: int, memory: int, resamples: int, rng: np.random.Generator) -> Bins:
+def has_few_blocks(m: int, n: int, memory: int) -> bool:
+    """Whether samples of ``m`` and ``n`` rows are too short for their ``memory`` to be permuted in blocks."""
+    return min(m, n) < _LEAST_BLOCKS_A_SAMPLE * math.ceil(_BLOCK_MEMORIES * memory)
+
+
+def permuted_bins(m: int, n: int, memory: int, resamples: int, rng: np.random.Generator) -> Bins:
     """Bins for samples of ``m`` and ``n`` rows: random ones, or runs of rows if these have a ``memory``."""
-    smaller, block = min(m, n), int(np.ceil(_BLOCK_MEMORIES * memory))
-    if smaller < _LEAST_BLOCKS_A_SAMPLE * block:
-        return _rotated_bins(m, n, memory, resamples, rng)
-    size = max(1, block, min(-(-(m + n) // _BINS), smaller // _LEAST_BINS_A_SAMPLE))
+    size = max(1, math.ceil(_BLOCK_MEMORIES * memory), min(-(-(m + n) // _BINS), min(m, n) // _LEAST_BINS_A_SAMPLE))
     sizes, moves, first = [], [], []
     for rows, is_first in ((m, 1.0), (n, 0.0)):
         full = min(rows // size, _MAX_BINS)
@@ -136,35 +134,3 @@ def make_bins(m: int, n: int, memory: int, resamples: int, rng: np.random.Genera
     order = np.arange(m + n) if memory else np.concatenate([rng.permutation(m), m + rng.permutation(n)])
     null = f"permutations of blocks of {size:,} rows" if memory else "permutations"
     return Bins(torch.tensor(order), torch.tensor(sizes), torch.tensor(labels), int(memory > 0), null)
-
-
-def _rotated_bins(m: int, n: int, memory: int, resamples: int, rng: np.random.Generator) -> Bins:
-    """For series with too few blocks to permute: random mixtures of the two samples' contrast with slow cosines.
-
-    A slow cosine within one sample varies by chance about as much as the difference of the samples does. Scaled to
-    equal variance, any rotation of these contrasts is as likely as they are. For one feature this is Student's t-test
-    with a degree of freedom for each cosine.
-    """
-    sizes, waves, covariances = [], [], []
-    for rows in (m, n):
-        count = min(rows, _BINS // 2)
-        edges = rows * np.arange(count + 1) // count
-        middles = (edges[1:] + edges[:-1]) / 2
-        cycles = np.arange(1, 1 + min(max(rows // (_WAVE_MEMORIES * memory), 2), count // 4))
-        sizes.append(np.diff(edges))
-        waves.append(np.cos(np.pi * np.outer(cycles, middles) / rows))
-        covariances.append(_sum_covariance(edges, _DECAY * memory))
-    size, first = np.concatenate(sizes), np.repeat([1.0, 0.0], [len(own) for own in sizes])
-    contrasts = np.vstack([first, block_diag(*waves)])
-    contrasts -= (contrasts @ size / (m + n))[:, None]
-    variances = (contrasts @ block_diag(*covariances) * contrasts).sum(1, keepdims=True)
-    scaled = contrasts * np.sqrt(variances[0] / variances)
-    turns = rng.standard_normal((resamples, len(contrasts)))
-    labels = np.vstack([first, turns / np.linalg.norm(turns, axis=1, keepdims=True) @ scaled])
-    return Bins(torch.arange(m + n), torch.tensor(size), torch.tensor(labels), 0, _ROTATIONS)
-
-
-def _sum_covariance(edges: np.ndarray, scale: float) -> np.ndarray:
-    """The covariance of a series' sums between ``edges``, if its autocorrelation at lag t is exp(−t / scale)."""
-    lags = np.abs(edges[:, None] - edges) / scale
-    return -np.diff(np.diff(lags + np.expm1(-lags), axis=0), axis=1)

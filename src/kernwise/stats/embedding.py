@@ -14,14 +14,20 @@ from kernwise.kernels import RBF
 from kernwise.solvers.algebra import cholesky, half_solve
 from kernwise.stats.families import Bandwidth, choose_bandwidth
 from kernwise.stats.samples import as_sample
+from kernwise.stats.serial import memory
 from kernwise.stats.space import Space
+from kernwise.stats.variables import variables
 from kernwise.storage import storable, write_model
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _LANDMARKS = 64
+# Beyond so many rows μ̂ is too precise for the prior to move it, and fewer landmarks serve.
+_MANY_ROWS = 50_000
 _POINTS_A_BLOCK = 512
+_BATCH_MEMORIES = 4
+_BATCHES = 3, 200
 
 
 @storable
@@ -31,34 +37,46 @@ class EmbeddingPosterior:
 
     At a point t it is conditioned on μ̂ at some landmarks and at t itself. The errors of μ̂ have the empirical
     covariance of k(X, ·), divided by n. The amplitude a is the mean of μ̂² at the landmarks, so no unit matters.
+    Rows that are autocorrelated over a ``memory`` of so many rows count as fewer.
     """
 
     space: Space
     bandwidth: float
     rows: Tensor
+    memory: int = 0
 
     @torch.no_grad()
     def __post_init__(self) -> None:
         self.kernel, self._prior = (self.space.gaussian(factor * self.bandwidth) for factor in (1, math.sqrt(2)))
-        self._landmarks = self.rows[choose_pivots(self._prior, self.rows, _LANDMARKS, tolerance=1e-4)]
+        count = _LANDMARKS if len(self.rows) <= _MANY_ROWS else _LANDMARKS // 4
+        self._landmarks = self.rows[choose_pivots(self._prior, self.rows, count, tolerance=1e-4)]
         self._at_landmarks, _, errors = self._errors(self._landmarks[:0])
+        self._inflation = self._serial_inflation(errors) if self.memory else 1.0
         self._amplitude = self._at_landmarks.square().mean()
         # Where no row is near, the empirical variance is 0, though a next row could fall there. The floor allows
         # for half of one, as close as a row's nearest neighbour typically is.
         nearest = self.kernel(self._landmarks, self.rows[:: 1 + len(self.rows) // 5000]).topk(2).values[:, 1].median()
         self._floor = (0.5 * nearest / len(self.rows)).square() + 1e-12 * self._amplitude
-        covariance = self._amplitude * self._prior(self._landmarks) + errors
+        covariance = self._amplitude * self._prior(self._landmarks) + self._inflation * errors
         covariance.diagonal().add_(self._floor)
         self._factor = cholesky(covariance)
 
-    def empirical(self, points: Tensor) -> Tensor:
-        """μ̂ = (1/n) Σ k(·, xᵢ) at the points."""
-        parts = blocks(len(self.rows), _POINTS_A_BLOCK)
+    def empirical(self, points: Tensor, rows: Tensor) -> Tensor:
+        """(1/n) Σ k(·, xᵢ) over these rows, at the points."""
+        parts = blocks(len(rows), _POINTS_A_BLOCK)
         sums = [
-            torch.stack([self.kernel(some, self.rows[part]).sum(1) for part in parts]).sum(0)
+            torch.stack([self.kernel(some, rows[part]).sum(1) for part in parts]).sum(0)
             for some in points.split(_POINTS_A_BLOCK)
         ]
-        return torch.cat(sums) / len(self.rows)
+        return torch.cat(sums) / len(rows)
+
+    def _serial_inflation(self, errors: Tensor) -> float:
+        """How much more μ̂ varies at the landmarks than the ``errors`` of independent rows say, by batch means."""
+        count = int(np.clip(len(self.rows) // (_BATCH_MEMORIES * self.memory), *_BATCHES))
+        means = torch.stack([self.empirical(self._landmarks, batch) for batch in self.rows.tensor_split(count)])
+        # A few batches give a rough variance, and are still correlated.
+        allowance = (count + 1) / (count - 1)
+        return max(allowance * float(means.var(0).sum() / count / (errors.trace() + 1e-300)), 1.0)
 
     def _errors(self, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """At the landmarks and then the points: μ̂, and its error's variance and covariance with the landmarks'."""
@@ -79,7 +97,7 @@ class EmbeddingPosterior:
     def _moments(self, points: Tensor) -> Tensor:
         # It is the small error μ̂(t) − μ(t) that is conditioned, so nothing cancels against the wide prior.
         empirical, variance, cross = (part[..., len(self._landmarks) :] for part in self._errors(points))
-        variance = variance + self._floor
+        variance, cross = self._inflation * variance + self._floor, self._inflation * cross
         seen, error = half_solve(self._factor, self._at_landmarks[:, None]), half_solve(self._factor, cross)
         link = error + half_solve(self._factor, self._amplitude * self._prior(self._landmarks, points))
         news = (self._amplitude + variance - link.square().sum(0)).clamp(min=self._floor).sqrt()
@@ -176,9 +194,10 @@ class MeanEmbedding(Embedded):
     def fit(self, x: Any) -> Self:
         """Embed the rows of an (n, d) array, a data frame or images, and return the embedding."""
         rng = np.random.default_rng(self.random_state)
-        space, rows = Space.learn(as_sample(x, "x"), rng)
+        space, rows = Space.learn(sample := as_sample(x, "x"), rng)
+        lag = memory(variables(sample, space.encoding, rows))
         self.space_, self.choice_ = choose_bandwidth(self.bandwidth, space, rows, rng)
-        self.posterior_ = EmbeddingPosterior(self.space_, self.bandwidth_, rows.clone())
+        self.posterior_ = EmbeddingPosterior(self.space_, self.bandwidth_, rows.clone(), lag)
         return self
 
     def _moments(self, points: Tensor) -> Tensor:
@@ -188,7 +207,7 @@ class MeanEmbedding(Embedded):
     def empirical(self, points: Any) -> np.ndarray:
         """The empirical embedding (1/n) Σ k(t, xᵢ) at (p, d) points t, as a (p,) array from 0 to 1."""
         rows = self._rows(points)
-        return self.posterior_.empirical(rows).numpy()
+        return self.posterior_.empirical(rows, self.posterior_.rows).numpy()
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file that ``kw.load`` opens."""

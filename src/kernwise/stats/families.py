@@ -15,10 +15,10 @@ from torch import Tensor
 from kernwise.kernels import Kernel, squared_distance
 from kernwise.kernels.base import Start, Warped
 from kernwise.stats.pseudolikelihood import LikelihoodCurve, gaussian, likelihood_curve
-from kernwise.stats.space import Space, some_rows
+from kernwise.stats.space import WIDE, Space, some_rows
 from kernwise.storage import storable
 
-_DISTANCE_ROWS = 400
+DISTANCE_ROWS = 400
 _LIKELIHOOD_ROWS = 600
 _MAX_RUNGS = 7
 # In one dimension the learned bandwidth is too narrow to help a test, and in many the ladder is short anyway.
@@ -78,7 +78,11 @@ class Gaussians(Family):
         return self.space.gaussian(self.bandwidths[0])
 
     def matrices(self, x: Tensor, z: Tensor, dtype: torch.dtype = torch.float64) -> Iterator[Tensor]:
-        x, z = (self.space.scaled(rows.to(self.device)) / self.bandwidths[0] for rows in (x, z))
+        x, z = (self.space.scaled(rows.to(self.device), self.bandwidths[0]) for rows in (x, z))
+        if x.shape[1] > WIDE:
+            # The product is most of the work. Within ten bandwidths, single precision gives r² to 10⁻⁵.
+            x, z = x.sub_(centre := z.mean(0)), z.sub_(centre)
+            x, z = (x.float(), z.float()) if z.norm(dim=1).max() < 10 else (x, z)
         r2 = squared_distance(x, z).to(dtype)
         return (gaussian(r2, bandwidth / self.bandwidths[0]) for bandwidth in self.bandwidths)
 
@@ -116,15 +120,19 @@ class Given(Family):
         return rows
 
 
-def _distances(space: Space, rows: Tensor) -> np.ndarray:
-    """The distances between the first rows, without those of 0."""
-    distances = torch.pdist(space.scaled(rows[:_DISTANCE_ROWS])).numpy(force=True)
+def _distances(points: Tensor) -> np.ndarray:
+    """The distances between the points, without those of 0."""
+    distances = torch.pdist(points).numpy(force=True)
     return distances[distances > 0] if distances.any() else np.ones(1)
+
+
+def median_distance(points: Tensor) -> float:
+    return float(np.median(_distances(points)))
 
 
 def median_bandwidth(space: Space, rows: Tensor) -> float:
     """The median distance between unequal rows, from rows in random order."""
-    return float(np.median(_distances(space, rows)))
+    return median_distance(space.scaled(rows[:DISTANCE_ROWS]))
 
 
 @storable
@@ -157,7 +165,7 @@ def choose_bandwidth(rule: Any, space: Space, rows: Tensor, rng: np.random.Gener
 
 def _ladder(space: Space, rows: Tensor, rng: np.random.Generator, quantile: float) -> Gaussians:
     """Bandwidths that double, from half of a low ``quantile`` of the distances up to their median."""
-    low, high = np.quantile(_distances(space, some_rows(rows, _DISTANCE_ROWS, rng)), [quantile, 0.5]) / [2, 1]
+    low, high = np.quantile(_distances(space.scaled(some_rows(rows, DISTANCE_ROWS, rng))), [quantile, 0.5]) / [2, 1]
     rungs = np.geomspace(low, high, min(1 + round(math.log2(high / low)), _MAX_RUNGS))
     description = f"{len(rungs)} Gaussian kernels fused"
     may_help = space.continuous.sum() in _LEARNED_DIMENSIONS
@@ -194,6 +202,11 @@ def for_each_side(choice: Any, name: str) -> tuple[Any, ...]:
     if len(choice) != 2:
         raise ValueError(f"give one {name}, or one for x and one for y, and not {len(choice)}")
     return tuple(choice)
+
+
+def paired_kernels(kernel: Any, x_shape: tuple[int, ...], y_shape: tuple[int, ...]) -> tuple[Any, ...]:
+    """The kernels of x and y. A single one serves both if they are equally wide, and otherwise x alone."""
+    return (kernel, None) if isinstance(kernel, Kernel) and x_shape != y_shape else for_each_side(kernel, "kernel")
 
 
 def is_auto(bandwidth: Any) -> bool:

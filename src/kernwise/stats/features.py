@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from kernwise.bases import InducingBasis, choose_pivots
+from kernwise.bases import InducingBasis, choose_pivots, gram
 from kernwise.kernels import Kernel
+from kernwise.solvers.algebra import cholesky, invert_factor_
 from kernwise.stats.families import Given, choose_bandwidth
 from kernwise.stats.samples import Sample, as_sample
 from kernwise.stats.space import Space, some_rows
@@ -98,9 +99,10 @@ class Features:
         elif isinstance(kernel, Kernel):
             features._span(Given(kernel, rows).whole, rows, rank)
         else:
-            features.centre, features.unit = None if kernel == "cosine" else rows.mean(0), kernel != "linear"
+            mean = rows.mean(0)
+            features.centre, features.unit = None if kernel == "cosine" else mean, kernel != "linear"
             if kernel == "whitened":
-                features._whiten(rows - rows.mean(0))
+                features._whiten(rows.sub_(mean))
         return features
 
     def _span(self, kernel: Kernel, rows: Tensor, rank: int) -> None:
@@ -109,9 +111,18 @@ class Features:
     def _whiten(self, centred: Tensor) -> None:
         # A text's axes share one unit, and a table's columns do not.
         scale = torch.tensor(np.ones_like(self.space.scale) if self.is_text else self.space.scale)
-        _, strengths, axes = torch.linalg.svd(torch.linalg.qr(centred / scale, mode="r")[1], full_matrices=False)
-        variances = strengths.square()
-        self.whitening = axes.T / scale[:, None] * (variances + _RIDGE * variances.mean() + 1e-30).rsqrt()
+        centred = centred.div_(scale)
+        ridge = _RIDGE * centred.norm().square() / min(centred.shape) + 1e-30
+        if len(centred) < centred.shape[1]:
+            # The rows span few of the directions, and only those are kept.
+            variances, mixtures = torch.linalg.eigh(centred @ centred.T)
+            kept = variances >= 1e-12 * variances[-1]
+            axes = normalize(centred.T @ mixtures[:, kept], dim=0, eps=1e-300) * (variances[kept] + ridge).rsqrt()
+        else:
+            covariance = gram([centred])
+            covariance.diagonal().add_(ridge)
+            axes = invert_factor_(cholesky(covariance)).T
+        self.whitening = axes / scale[:, None]
 
     def chunks(self, side: Side, encoder: Encoder | None, name: str) -> Iterator[Tensor]:
         """(rows, rank) features, a fixed number of rows at a time."""

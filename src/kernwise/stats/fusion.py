@@ -5,10 +5,14 @@ alike, so under the null the first is as likely as any other to come out on top,
 """
 
 import numpy as np
-from scipy.special import log_ndtr, logsumexp
+import torch
 
-_TIE = 1e-7
+# Statistics of single columns are computed in single precision.
+_TIE = 1e-4
+# Beyond this many standard deviations the normal tail would underflow.
+_FAR = 30.0
 _SHARPNESS = 0.75
+_RELATIVE = 4.0
 
 
 def sharpened(values: np.ndarray) -> np.ndarray:
@@ -28,23 +32,40 @@ def evidence(values: np.ndarray) -> np.ndarray:
     A wide kernel's null is skewed and a narrow one's is not, so z-scores alone would favour the wide ones. The
     row's largest value is left out of the moments, since it may be the signal.
     """
+    count, top, spans = values.shape[1] - 1, values.max(axis=1), np.ptp(values, axis=1)
+    centred = values - ((values.sum(axis=1) - top) / count)[:, None]
     # Statistics that differ by rounding alone are ties.
-    values = values * (np.ptp(values, axis=1) > 1e-10 * np.abs(values).max(axis=1))[:, None]
-    rest = np.sort(values, axis=1)[:, :-1]
-    mean = rest.mean(axis=1, keepdims=True)
-    spread = np.maximum(rest.std(axis=1, keepdims=True), 1e-6 * np.ptp(values, axis=1, keepdims=True) + 1e-300)
-    skew = (((rest - mean) / spread) ** 3).mean(axis=1, keepdims=True).clip(0.05, 3)
-    z = (values - mean) / spread
+    centred[spans <= 1e-10 * np.abs(top)] = 0
+    rest = centred.copy()
+    rest[np.arange(len(rest)), rest.argmax(axis=1)] = 0
+    spread = np.maximum(np.sqrt(np.vecdot(rest, rest) / count), 1e-6 * spans + 1e-300)[:, None]
+    rest /= spread
+    skew = torch.from_numpy(np.vecdot(rest * rest, rest) / count).clamp(0.05, 3)[:, None]
     # Wilson and Hilferty: the cube root of a gamma variable is nearly normal.
-    return -log_ndtr(-(6 / skew * (np.cbrt(1 + skew * z / 2) - 1) + skew / 6))
+    gamma = torch.from_numpy(centred).mul_(skew / torch.from_numpy(2 * spread)).add_(1)
+    z = gamma.abs().log_().div_(3).exp_().copysign_(gamma).sub_(1).mul_(6 / skew).add_(skew / 6)
+    tail = z.clamp(max=_FAR).mul_(0.5**0.5).erfc_().mul_(0.5).log_()
+    return z.clamp_(min=_FAR).square_().sub_(_FAR**2).mul_(0.5).sub_(tail).numpy()
+
+
+def relative(values: np.ndarray, axis: int | None) -> np.ndarray:
+    """Evidence under rotations: the statistics over their mean size, in each row (``axis=1``) or in all.
+
+    Small rotations keep most of a real difference, so by the moments of its own row even a huge one looks ordinary.
+    """
+    return _RELATIVE * values / (np.abs(values).mean(axis, keepdims=True) + 1e-12)
 
 
 def fuse(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The weighted log-mean-exp over kernels: a soft maximum of the evidence."""
-    return logsumexp(scores, axis=0, b=weights[:, None])
+    return torch.from_numpy(scores + np.log(weights)[:, None]).logsumexp(0).numpy()
 
 
-def pvalue(null: np.ndarray, observed: float | None = None) -> float:
-    """(b + 1) / (B + 1), where b resamples reach the observed value, ties included."""
-    observed = null[0] if observed is None else observed
-    return float(np.mean(null >= observed - _TIE * abs(observed)))
+def exceedances(null: np.ndarray, observed: np.ndarray) -> np.ndarray:
+    """For each observed value the share of ``null`` that reaches it, ties included."""
+    return (len(null) - np.sort(null).searchsorted(observed - _TIE * np.abs(observed))) / len(null)
+
+
+def pvalue(null: np.ndarray) -> float:
+    """(b + 1) / (B + 1), where b resamples reach the observed value."""
+    return float(exceedances(null, null[0]))

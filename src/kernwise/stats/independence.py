@@ -11,7 +11,7 @@ from kernwise.devices import resolve_device
 from kernwise.kernels import Kernel
 from kernwise.stats.conditional import conditional_test, is_constant
 from kernwise.stats.deep import DEEP, dependent_features, is_deep
-from kernwise.stats.families import Family, choose_family, for_each_side
+from kernwise.stats.families import Family, choose_family, for_each_side, paired_kernels
 from kernwise.stats.fusion import evidence, fuse, pvalue
 from kernwise.stats.result import Result, check_resamples
 from kernwise.stats.samples import Sample, as_sample, check_paired, paired_samples
@@ -132,7 +132,6 @@ def _has_gap(columns: list[Variable]) -> np.ndarray:
 
 
 def _families(bandwidth: Any, kernel: Any, sides: list[tuple[Space, Tensor]], rng: np.random.Generator) -> list[Family]:
-    if isinstance(kernel, Kernel) and sides[0][1].shape != sides[1][1].shape:
-        kernel = kernel, None
-    choices = zip(for_each_side(bandwidth, "bandwidth"), for_each_side(kernel, "kernel"), sides, strict=True)
+    kernels = paired_kernels(kernel, sides[0][1].shape, sides[1][1].shape)
+    choices = zip(for_each_side(bandwidth, "bandwidth"), kernels, sides, strict=True)
     return [choose_family(width, own, space, rows, rng, _QUANTILE) for width, own, (space, rows) in choices]

@@ -1,16 +1,14 @@
-"""How each column differs between two samples: a test statistic, and an effect size in shares of rows."""
+"""The two-sample statistic of each column alone."""
 
 import numpy as np
 import torch
 
 from kernwise.bases import blocks
 from kernwise.stats.bins import Bins
-from kernwise.stats.result import ColumnEffect
 from kernwise.stats.variables import Variable
 
 _LEVELS = 24
-_QUANTILE_ROWS = 20_000
-_EFFECT_GRID = 1000
+_QUANTILE_ROWS = 2000
 
 
 def _common(values: np.ndarray, size: int) -> np.ndarray:
@@ -29,10 +27,10 @@ def _quantile_levels(values: np.ndarray) -> np.ndarray:
     last = (np.count_nonzero(~np.isnan(known), axis=1, keepdims=True) - 1).clip(0)
     cuts = np.take_along_axis(known, (last + 1) * np.arange(_LEVELS - 1) // (_LEVELS - 1), axis=1)
     # A cut falls just below the largest value, or a rare 1 among zeros would have none.
-    cuts = np.minimum(cuts, np.nextafter(np.take_along_axis(known, last, axis=1), -np.inf))
+    cuts = np.fmin(cuts, np.nextafter(np.fmax.reduce(values, axis=1, keepdims=True), -np.inf))
     levels = np.zeros(values.shape, np.uint8)
     for cut in cuts.T:
-        levels += values > cut[:, None]
+        levels += (values > cut[:, None]).view(np.uint8)
     return levels
 
 
@@ -60,42 +58,4 @@ def resampled_marginals(variables: list[Variable], bins: Bins) -> np.ndarray:
     index, count = np.empty(len(bins.order), int), len(bins.sizes)
     index[bins.order.numpy()] = bins.index.numpy()
     parts = blocks(len(variables), max(len(index), 4 * count * _LEVELS))
-    return np.concatenate([bins.mmd_of_features(torch.tensor(_features(variables[p], index, count))) for p in parts])
-
-
-def column_effect(variable: Variable, m: int, pvalue: float, is_date: bool) -> ColumnEffect:
-    """How the first ``m`` rows, the reference, differ from the rest."""
-    sides = variable.values[:m], variable.values[m:]
-    x, y = (side[~np.isnan(side)] for side in sides)
-    missing = 1 - len(x) / m, 1 - len(y) / len(sides[1])
-    distance, change = 0.0, ""
-    if len(x) and len(y):
-        levels = variable.levels
-        distance, change = _numbers_change(x, y, is_date) if levels is None else _levels_change(x, y, levels)
-    if abs(missing[1] - missing[0]) > distance:
-        distance, change = abs(missing[1] - missing[0]), f"missing: {missing[0]:.1%} → {missing[1]:.1%}"
-    return ColumnEffect(variable.name, distance, pvalue, missing, change)
-
-
-def _numbers_change(x: np.ndarray, y: np.ndarray, is_date: bool) -> tuple[float, str]:
-    """The Kolmogorov–Smirnov distance, and where it is reached."""
-    x, y = np.sort(x), np.sort(y)
-    grid = np.concatenate([side[:: 1 + len(side) // _EFFECT_GRID] for side in (x, y)])
-    before, after = (np.searchsorted(side, grid, side="right") / len(side) for side in (x, y))
-    at = np.abs(after - before).argmax()
-    place = f"after {np.datetime64(int(grid[at] // 1), 'D')}" if is_date else f"above {grid[at]:.6g}"
-    return float(abs(after[at] - before[at])), f"{place}: {1 - before[at]:.1%} → {1 - after[at]:.1%}"
-
-
-def _levels_change(x: np.ndarray, y: np.ndarray, levels: list[str]) -> tuple[float, str]:
-    """The total variation distance, and the level that changed most.
-
-    Levels under 1% of both samples are pooled, or chance alone would set columns with many levels far apart.
-    """
-    shares = np.array([np.bincount(side.astype(int), minlength=len(levels)) / len(side) for side in (x, y)])
-    common = shares.max(axis=0) >= np.maximum(0.01, 2.5 / min(len(x), len(y)))
-    before, after = np.column_stack([shares[:, common], shares[:, ~common].sum(axis=1)])
-    names = [f"{level[:40]!r}" if level else "one topic" for level in np.array(levels, object)[common]]
-    at = np.abs(after - before).argmax()
-    change = f"{[*names, 'rare levels'][at]}: {before[at]:.1%} → {after[at]:.1%}"
-    return float(np.abs(after - before).sum() / 2), change
+    return bins.mmd_of_features(torch.cat([torch.tensor(_features(variables[p], index, count)).float() for p in parts]))

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kernwise.bases import blocks, choose_pivots
+from kernwise.bases import block_rows, blocks, choose_pivots
 from kernwise.devices import resolve_device
 from kernwise.kernels import Kernel
 from kernwise.solvers.algebra import cholesky, half_solve
@@ -45,7 +45,7 @@ def _landmark_sums(family: Family, rows: Tensor, bins: Bins, rng: np.random.Gene
 
     Features are linear in k(x, Z), so k is summed over each bin first and whitened afterwards.
     """
-    candidates = some_rows(rows, 12 * LANDMARKS, rng)
+    candidates = some_rows(rows, min(block_rows(rows.shape[1], 2 * LANDMARKS), 12 * LANDMARKS), rng)
     points = candidates[choose_pivots(family.kernel, candidates, LANDMARKS, tolerance=1e-4)]
     points, index = points.to(family.device), bins.index.to(family.device)
     sums = points.new_zeros(len(family.bandwidths), len(bins.sizes), len(points))

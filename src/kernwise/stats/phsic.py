@@ -10,7 +10,6 @@ from typing import Any, Self
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
 from kernwise.stats.families import for_each_side
 from kernwise.stats.features import Encoder, Features, Side, as_side
@@ -174,7 +173,7 @@ class PointwiseHSIC:
 
     def _add(self, chunks: Iterable[tuple[Tensor, ...]]) -> Self:
         """Add to [1, Φ]ᵀ[1, Ψ], which holds the count, both sums and ΦᵀΨ."""
-        sums = (pad(phi, (1, 0), value=1.0).T @ pad(psi, (1, 0), value=1.0) for phi, psi in chunks)
+        sums = (_bordered(phi, psi) for phi, psi in chunks)
         self.sums_ = sum(sums, next(sums)) + getattr(self, "sums_", 0)
         return self
 
@@ -189,9 +188,9 @@ class PointwiseHSIC:
         result, done = np.empty(count), 0
         for phi, psi in chunks:
             phi, psi = phi - x_mean, psi - y_mean
-            scores = (phi @ covariance * psi).sum(1)
+            scores = (phi @ covariance).mul_(psi).sum(1)
             if leave_out:
-                scores = (n / (n - 1)) ** 3 * (scores - phi.square().sum(1) * psi.square().sum(1) / (n - 1))
+                scores = (n / (n - 1)) ** 3 * (scores - phi.square_().sum(1) * psi.square_().sum(1) / (n - 1))
             result[done : done + len(scores)] = scores.numpy()
             done += len(scores)
         return result
@@ -211,6 +210,12 @@ class PointwiseHSIC:
 
     def __repr__(self) -> str:
         return f"PointwiseHSIC(kernel={self.kernel!r}, bandwidth={self.bandwidth!r}, rank={self.rank})"
+
+
+def _bordered(phi: Tensor, psi: Tensor) -> Tensor:
+    sums = phi.new_empty(1 + phi.shape[1], 1 + psi.shape[1])
+    sums[0, 0], sums[1:, 0], sums[0, 1:], sums[1:, 1:] = len(phi), phi.sum(0), psi.sum(0), phi.T @ psi
+    return sums
 
 
 def _sides(X: Any, Y: Any, least: int) -> list[Side]:

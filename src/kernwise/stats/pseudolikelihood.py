@@ -5,16 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from scipy.optimize import minimize_scalar
 from torch import Tensor
 
+from kernwise.bases import block_rows
 from kernwise.kernels import RBF, squared_distance
-from kernwise.solvers.algebra import LOG_2PI
+from kernwise.solvers.algebra import LOG_2PI, cholesky, half_solve
 from kernwise.storage import storable
 
 LANDMARKS = 100
 _GRID_RATIO = 1.7
 _STRAY = 10.0
+_LOG2_E = math.log2(math.e)
 # The Jacobians cost rows × columns² for each bandwidth, so wide data is judged by fewer rows.
 _MAX_CELLS = 10_000
 
@@ -31,34 +32,41 @@ class Pseudolikelihood:
         self.dimensions = x.shape[1]
         self._between, self._cross = squared_distance(z, z), squared_distance(x, z)
         self._sorted, nearest = self._cross.sort(1)
-        # J = diag(k) (z − x) / θ². With the landmarks nearest first, z − x = LQᵀ for a lower trapezoidal L.
+        # J = diag(k) (z − x) / θ². With the landmarks nearest first, (z − x)ᵀ = QU for an upper trapezoidal U.
         parts = zip(x.split(64), nearest.split(64), strict=True)
-        self._lower = torch.cat([torch.linalg.qr((z[i] - row[:, None]).mT, mode="r")[1].mT for row, i in parts])
+        self._upper = torch.cat([torch.linalg.qr((z[i] - row[:, None]).mT, mode="r")[1] for row, i in parts])
+        self._excess = (self._sorted[:, None] - self._sorted[:, : self._upper.shape[1], None]).clamp_(min=0)
 
-    def log_jacobians(self, theta: float) -> Tensor:
-        """log γ(xᵢ) = ½ log det(JᵀJ) for each row. With more columns than landmarks it is ½ log det(JJᵀ).
+    def log_jacobians(self, thetas: Tensor) -> Tensor:
+        """(thetas, n) values of log γ(xᵢ) = ½ log det(JᵀJ). With more columns than landmarks it is ½ log det(JJᵀ).
 
-        Column j of diag(k) L is divided by kⱼ, its largest weight, and that factor is added back as a logarithm.
+        Row j of U diag(k) is divided by kⱼ, its largest weight, and that factor is added back as a logarithm.
         Nothing underflows, however small θ is.
         """
-        rank = self._lower.shape[2]
-        log_k = self._sorted / (-2 * theta**2)
-        balanced = (log_k[:, :, None] - log_k[:, None, :rank]).clamp_(-60, 0).exp_().mul_(self._lower)
-        gram = balanced.mT @ balanced
-        gram.diagonal(0, 1, 2).mul_(1 + 1e-13).add_(1e-24)
-        return torch.linalg.slogdet(gram)[1] / 2 + log_k[:, :rank].sum(1) - 2 * rank * math.log(theta)
+        rank, theta = self._upper.shape[1], thetas[:, None, None]
+        balanced = gaussian(self._excess, theta[..., None]).mul_(self._upper)
+        gram = balanced @ balanced.mT
+        gram.diagonal(0, -2, -1).mul_(1 + 1e-13).add_(1e-24)
+        largest = self._sorted[:, :rank].sum(1) / (-2 * theta[:, 0] ** 2) - 2 * rank * theta[:, 0].log()
+        return torch.linalg.slogdet(gram)[1] / 2 + largest
 
-    def __call__(self, theta: float) -> float:
-        n, m = self._cross.shape
+    def __call__(self, thetas: np.ndarray) -> np.ndarray:
+        parts = torch.tensor(thetas).split(block_rows(2 * self._upper.numel()))
+        return torch.cat([self._log_normals(part) + self.log_jacobians(part).sum(1) for part in parts]).numpy()
+
+    def _log_normals(self, thetas: Tensor) -> Tensor:
+        (n, m), theta = self._cross.shape, thetas[:, None, None]
         cross = gaussian(self._cross, theta)
-        u = cross.mean(0)
-        # R's factor π^(D/2) θ^D overflows in many dimensions, so S is diagonalised and kept in logarithms.
-        values, vectors = torch.linalg.eigh(gaussian(self._between, math.sqrt(2) * theta))
-        log_prior = values.clamp(min=1e-300).log() + self.dimensions * math.log(math.sqrt(math.pi) * theta)
-        log_s = torch.logaddexp(log_prior, u.new_tensor(-math.log(n)))
-        misfit = ((u @ vectors).square() * (-log_s).exp()).sum() + (cross - u).square().sum()
-        normal = -0.5 * (log_s.sum() + misfit + m * math.log(n) + m * n * LOG_2PI)
-        return float(normal + self.log_jacobians(theta).sum())
+        u = cross.mean(1, keepdim=True)
+        # R's factor π^(D/2) θ^D overflows in many dimensions, so the larger of it and 1/n is kept as a logarithm.
+        log_prior = self.dimensions * (math.sqrt(math.pi) * theta).log()
+        log_size = log_prior.clamp(min=-math.log(n))
+        s = gaussian(self._between, math.sqrt(2) * theta).mul_((log_prior - log_size).exp())
+        s.diagonal(0, 1, 2).add_((-log_size[:, 0]).exp() / n + 1e-13)
+        factor, log_size = cholesky(s), log_size.flatten()
+        log_s = 2 * factor.diagonal(0, 1, 2).log().sum(1) + m * log_size
+        misfit = half_solve(factor, u.mT).square().sum((1, 2)) / log_size.exp() + cross.sub_(u).square_().sum((1, 2))
+        return -0.5 * (log_s + misfit + m * math.log(n) + m * n * LOG_2PI)
 
     def grid(self) -> np.ndarray:
         """Bandwidths from well below the distance to the nearest landmark to the width of the data."""
@@ -67,9 +75,10 @@ class Pseudolikelihood:
         return np.geomspace(float(low), float(high), 2 + int(math.log(high / low, _GRID_RATIO)))
 
 
-def gaussian(r2: Tensor, bandwidth: float) -> Tensor:
+def gaussian(r2: Tensor, bandwidth: float | Tensor) -> Tensor:
     """exp(−r² / 2θ²) at squared distances ``r2``."""
-    return (r2 * (-0.5 / bandwidth**2)).clamp_(min=-RBF.limit / 2).exp_()
+    # Powers of 2 take up to half the time of powers of e.
+    return (r2 * (-0.5 * _LOG2_E / bandwidth**2)).clamp_(min=-0.5 * _LOG2_E * RBF.limit).exp2_()
 
 
 @storable
@@ -99,8 +108,19 @@ def likelihood_curve(rows: Tensor) -> LikelihoodCurve | None:
     objective = Pseudolikelihood(rows, landmarks)
     # There are several modes, so a grid comes first.
     grid = objective.grid()
-    values = np.array([objective(theta) for theta in grid])
+    values = objective(grid)
     top = int(values.argmax())
-    around = np.log(grid[[max(top - 1, 0), min(top + 1, len(grid) - 1)]])
-    found = minimize_scalar(lambda t: -objective(math.exp(t)), bounds=around, options={"xatol": 0.03})
-    return LikelihoodCurve(unit * grid, values / len(rows), unit * math.exp(found.x))
+    logs = np.log(grid[max(top - 1, 0) : top + 2])
+    between = (logs[1:] + logs[:-1]) / 2
+    best = _peak(np.append(logs, between), np.append(values[max(top - 1, 0) : top + 2], objective(np.exp(between))))
+    return LikelihoodCurve(unit * grid, values / len(rows), unit * math.exp(best))
+
+
+def _peak(points: np.ndarray, values: np.ndarray) -> float:
+    """The top of the parabola through the best of these evenly spaced points and its neighbours, if it has both."""
+    order = np.argsort(points)
+    points, values = points[order], values[order]
+    if (top := values.argmax()) in (0, len(points) - 1):
+        return points[top]
+    left, right = values[top] - values[[top - 1, top + 1]]
+    return points[top] + (points[1] - points[0]) * (left - right) / (2 * (left + right))

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from itertools import compress
+from statistics import NormalDist
 
 import numpy as np
-from scipy import fft
-from scipy.special import ndtri
+import scipy
 
 from kernwise.bases import blocks
 from kernwise.stats.variables import Variable, rank_shares
@@ -35,9 +35,14 @@ def memory(variables: list[Variable]) -> int:
     return 0
 
 
+def least_memory(rows: int) -> int:
+    """The memory that rows are given when the user declares them a series."""
+    return round(rows ** (1 / 3))
+
+
 def is_stepwise(variable: Variable, columns: int) -> bool:
     """Whether the rows are independent but for one stretch with another level or spread, such as an outage."""
-    ranks, starts = _ranks([variable])[0], np.arange(len(variable.values)) == 0
+    ranks, starts = centred_ranks([variable])[0], np.arange(len(variable.values)) == 0
     for series in (ranks, np.abs(ranks), np.isnan(variable.values) * 1.0):
         drift = np.cumsum(series - series.mean())[:-1]
         starts[[1 + drift.argmin(), 1 + drift.argmax()]] = True
@@ -124,7 +129,7 @@ def _numbers(variable: Variable) -> np.ndarray:
     return np.argsort(np.random.default_rng(0).permutation(len(found)))[level]
 
 
-def _ranks(variables: list[Variable]) -> np.ndarray:
+def centred_ranks(variables: list[Variable]) -> np.ndarray:
     """(variables, n) ranks from −½ to ½, with missing numbers the lowest."""
     return rank_shares(np.fmax([*map(_numbers, variables)], -np.inf)) - 0.5
 
@@ -135,15 +140,22 @@ def _lags(variables: list[Variable], starts: np.ndarray, columns: int) -> np.nda
     It is 0 where they are within chance, for a table of so many ``columns``.
     """
     n, firsts, lags = len(starts), np.flatnonzero(starts), np.zeros(len(variables), int)
-    sizes, threshold = np.diff(firsts, append=n), -ndtri(_FALSE_ALARMS / (4 * columns)) / np.sqrt(n)
+    sizes, threshold = np.diff(firsts, append=n), -NormalDist().inv_cdf(_FALSE_ALARMS / (4 * columns)) / np.sqrt(n)
     for part in blocks(len(variables), 8 * n):
-        ranks = _ranks(variables[part])
+        ranks = centred_ranks(variables[part])
         for series in (ranks, np.abs(ranks)):
             series = series - np.repeat(np.add.reduceat(series, firsts, axis=1) / sizes, sizes, axis=1)
             total, adjacent = np.vecdot(series, series), np.vecdot(series[:, 1:], series[:, :-1])
             # Taking off g group means gives independent rows a correlation of about −g/n.
             beyond = (total > 1e-12) & (np.abs(adjacent + total * len(firsts) / n) > threshold * total)
             if beyond.any():
-                correlation = fft.irfft(np.abs(fft.rfft(series[beyond], 2 * n)) ** 2) / total[beyond, None]
-                lags[part][beyond] = np.maximum(lags[part][beyond], np.argmax(correlation < _FADED, axis=1))
+                faded = np.argmax(autocorrelation(series[beyond], n) < _FADED, axis=1)
+                lags[part][beyond] = np.maximum(lags[part][beyond], 1 + faded)
     return lags
+
+
+def autocorrelation(series: np.ndarray, reach: int) -> np.ndarray:
+    """(k, reach) values, from lag 1, of (k, n) series with mean 0."""
+    size = scipy.fft.next_fast_len(series.shape[1] + reach, real=True)
+    sums = scipy.fft.irfft(np.abs(scipy.fft.rfft(series, size)) ** 2, size)
+    return sums[:, 1 : reach + 1] / (sums[:, :1] + 1e-12)

@@ -14,7 +14,10 @@ from kernwise.stats.samples import Sample, as_sample
 from kernwise.storage import storable
 from kernwise.tables import Encoding, Table
 
-_SCALE_ROWS = 5000
+# Beyond this many columns, the product in a squared distance costs more than the kernel's profile.
+WIDE = 128
+_SCALE_ROWS = 1000, 5000
+_SCALE_CELLS = 500_000
 _REACH = 1e8
 _LARGEST = 1e100
 
@@ -26,7 +29,7 @@ def as_tensor(array: np.ndarray) -> Tensor:
 
 def tiles(rows: Tensor) -> list[slice]:
     """Slices that cut the rows' kernel matrix into squares: small enough for the cache, or larger for wide rows."""
-    side = math.isqrt(block_rows(2)) * (1 + (rows.shape[1] > 128))
+    side = math.isqrt(block_rows(2)) * (1 + (rows.shape[1] > WIDE))
     return [slice(start, start + side) for start in range(0, len(rows), side)]
 
 
@@ -57,14 +60,16 @@ class Space:
         whole: dict[str, Any] = {"features": sample.names, "missing": "none"} if isinstance(sample, Table) else {}
         encoding, encoded = Encoding.learn(sample, **whole)
         rows = as_tensor(encoded)
-        space = cls.of(encoding, some_rows(rows, _SCALE_ROWS, rng))
+        space = cls.of(encoding, rows, rng)
         return space, space._limited(rows)
 
     @classmethod
-    def of(cls, encoding: Encoding, rows: Tensor) -> "Space":
+    def of(cls, encoding: Encoding, rows: Tensor, rng: np.random.Generator) -> "Space":
         """The space that these encoded rows give."""
-        values = np.sort(rows[:: 1 + len(rows) // (_SCALE_ROWS + 1)].numpy().T).clip(-_LARGEST, _LARGEST)
-        steps = np.count_nonzero(np.diff(values), axis=1)
+        some = some_rows(rows, int(np.clip(_SCALE_CELLS // rows.shape[1], *_SCALE_ROWS)), rng)
+        values = np.clip(some.numpy().T, -_LARGEST, _LARGEST, order="C")
+        values.sort()
+        steps = np.count_nonzero(values[:, 1:] != values[:, :-1], axis=1)
         if encoding.image_shape is not None:
             return cls(encoding, np.ones(len(values)), steps > 1, np.outer([-1, 1], np.full(len(values), _LARGEST)))
         kinds = np.array(list(encoding.kinds.values()))[encoding.sources]
@@ -94,8 +99,8 @@ class Space:
         """Further data, encoded like the sample."""
         return self._limited(as_tensor(self.encoding.transform(as_sample(data, name, least=1))))
 
-    def scaled(self, rows: Tensor) -> Tensor:
-        return rows / torch.tensor(self.scale, device=rows.device)
+    def scaled(self, rows: Tensor, unit: float = 1.0) -> Tensor:
+        return rows / torch.tensor(unit * self.scale, device=rows.device)
 
     def gaussian(self, bandwidth: float) -> RBF:
         """The Gaussian kernel of this bandwidth, on rows that are not yet scaled."""

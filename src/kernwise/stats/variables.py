@@ -1,6 +1,6 @@
 """A sample's columns one by one, as numbers or as levels."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from torch import Tensor
@@ -22,8 +22,8 @@ class Variable:
     levels: list[str] | None = None
     is_clock: bool = False
 
-    def __getitem__(self, rows: slice) -> "Variable":
-        return replace(self, values=self.values[rows])
+    def __getitem__(self, rows: slice | np.ndarray) -> "Variable":
+        return Variable(self.name, self.values[rows], self.levels, self.is_clock)
 
     @property
     def varies_in_number(self) -> bool:
@@ -64,7 +64,8 @@ def column_variable(column: Column, kind: str, cased: bool = False) -> Variable:
 def rank_shares(values: np.ndarray) -> np.ndarray:
     """(rank − ½) / n within each row of a (k, n) array without NaN. Ties get their mean rank."""
     order, n = np.argsort(values), values.shape[1]
-    ordered = np.take_along_axis(values, order, axis=1)
+    order += n * np.arange(len(values))[:, None]
+    ordered = values.take(order)
     is_new = np.ones(values.shape, bool)
     is_new[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
     middles = np.arange(n) + 0.5
@@ -73,5 +74,5 @@ def rank_shares(values: np.ndarray) -> np.ndarray:
         counts = np.diff(starts, append=values.size)
         middles = np.repeat(starts % n + counts / 2, counts).reshape(values.shape)
     shares = np.empty(values.shape)
-    np.put_along_axis(shares, order, np.broadcast_to(middles / n, order.shape), axis=1)
+    shares.reshape(-1)[order] = middles / n
     return shares

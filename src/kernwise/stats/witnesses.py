@@ -10,9 +10,10 @@ from torch import Tensor
 
 from kernwise.stats.embedding import Embedded, EmbeddingPosterior
 from kernwise.stats.families import choose_bandwidth, is_auto
-from kernwise.stats.result import LEVEL, ColumnEffect, Result
+from kernwise.stats.pooled import Pooled
+from kernwise.stats.result import ColumnEffect, Result
 from kernwise.stats.samples import as_sample, like_pooled
-from kernwise.stats.two_sample import Pooled, compare
+from kernwise.stats.two_sample import clearest_bandwidth, compare
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -35,11 +36,11 @@ class Witness(Embedded):
         self.space_, self.choice_ = choose_bandwidth(rule, pooled.space, pooled.rows, rng)
         if is_auto(bandwidth):
             # Where the samples do not differ, the strongest kernel is the one that best fits their noise.
-            strongest = self.test.bandwidth if self.test.pvalue <= LEVEL else None
-            width = strongest if isinstance(strongest, float) else self.choice_.median / 2
-            self.choice_ = replace(self.choice_, value=width)
-        sides = pooled.rows.tensor_split([pooled.m])
-        self._first, self._second = (EmbeddingPosterior(self.space_, self.bandwidth_, rows) for rows in sides)
+            self.choice_ = replace(self.choice_, value=clearest_bandwidth(pooled, rng) or self.choice_.median / 2)
+        self._first, self._second = (
+            EmbeddingPosterior(self.space_, self.bandwidth_, rows, pooled.lag)
+            for rows in pooled.rows.tensor_split([pooled.m])
+        )
 
     def _rows(self, points: Any) -> Tensor:
         return super()._rows(like_pooled(as_sample(points, "points", least=1), self._pooled.sample))
@@ -51,7 +52,7 @@ class Witness(Embedded):
     @cached_property
     def test(self) -> Result:
         """The default two-sample test of the same samples."""
-        return compare(self._pooled, "auto", None, 999, np.random.default_rng(self._seed), None, torch.device("cpu"))
+        return compare(self._pooled, "auto", None, 999, np.random.default_rng(self._seed), torch.device("cpu"))
 
     @property
     def columns(self) -> tuple[ColumnEffect, ...]:
@@ -106,13 +107,13 @@ class Witness(Embedded):
 
 
 def witness(x: Any, y: Any, bandwidth: str | float = "auto", rng: Any = 0) -> Witness:
-    """The function that shows where two samples differ, with a band that assumes independent rows.
+    """The function that shows where two samples differ, with a pointwise band.
 
     Parameters
     ----------
     x, y : arrays of shape (m, d) and (n, d), data frames, or images
     bandwidth : "auto", "bayes", "median" or float
-        "auto" takes the kernel under which the two-sample test finds the clearest difference. The others are as
+        "auto" takes the kernel of the two-sample test that shows the clearest difference. The others are as
         for :class:`MeanEmbedding`, on the pooled rows.
     rng : int, numpy Generator or None
         Draws the rows that the bandwidth is chosen from, and the test's resamples.

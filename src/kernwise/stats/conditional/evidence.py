@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dtrtri
+import scipy
 
 from kernwise.bases import blocks
 from kernwise.errors import FitError
@@ -29,15 +29,21 @@ class Ridge:
     determined: np.ndarray
 
 
+def inverse_root(gram: np.ndarray, penalty: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """L⁻¹ for LLᵀ = ΦᵀΦ + diag(ridge), and that ridge: the ``penalty``, and enough more to outweigh rounding."""
+    for share in _ROUNDING:
+        ridge, matrix = penalty + share * gram.diagonal(), gram.copy()
+        matrix.flat[:: len(gram) + 1] += ridge
+        factor, failed = scipy.linalg.lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
+        if not failed:
+            return scipy.linalg.lapack.dtrtri(factor, lower=True, overwrite_c=True)[0], ridge
+    raise FitError("the kernel matrix of the conditioning variables is not positive definite")
+
+
 def solve_ridge(gram: np.ndarray, moment: np.ndarray, penalty: np.ndarray) -> Ridge:
     """w = M⁻¹Φᵀy with M = ΦᵀΦ + diag(penalty)."""
-    for share in _ROUNDING:
-        ridge = penalty + share * gram.diagonal()
-        factor, failed = dpotrf((gram + np.diag(ridge)).T, lower=True, overwrite_a=True)
-        if not failed:
-            root = dtrtri(factor, lower=True, overwrite_c=True)[0]
-            return Ridge(root.T @ (root @ moment), 1 - ridge * np.einsum("ij,ij->j", root, root))
-    raise FitError("the kernel matrix of the conditioning variables is not positive definite")
+    root, ridge = inverse_root(gram, penalty)
+    return Ridge(root.T @ (root @ moment), 1 - ridge * np.vecdot(root.T, root.T))
 
 
 def raise_evidence(

@@ -9,17 +9,21 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from scipy.special import ndtri
+import scipy
 
 from kernwise.bases import blocks
-from kernwise.stats.conditional.evidence import cross, raise_evidence, solve_ridge
+from kernwise.stats.conditional.evidence import cross, inverse_root, raise_evidence, solve_ridge
 from kernwise.stats.conditional.terms import GRID, on_grid, smooth_basis
 
 _SEARCH_ROWS = 1500
 _STEPS = 3
 _GAIN = 3.0
 _UNFOLDING_STARTS = 12
-_UNFOLDING_STEPS = 15
+_UNFOLDING_STEPS = 12
+# Noise-to-prior ratios of the kernel on all of z while unfolding. Those of the additive parts are ten times as large.
+_PENALTIES = 3.0, 0.5
+# A row's log odds of a positive sign are twice this, times its size and the standardised h.
+_SURENESS = 4.0
 
 
 @cache
@@ -90,37 +94,41 @@ def _refined(index: Index, basis: np.ndarray, targets: np.ndarray, parts: np.nda
 
 
 def _starts(basis: np.ndarray, parts: np.ndarray, targets: np.ndarray) -> list[Link]:
-    """The function of z that is most correlated with the targets, and an additive one whose absolute value is."""
-    gram, moments = cross(basis, basis), cross(basis, targets)
-    weights = solve_ridge(gram, moments, np.ones(len(gram))).weights
-    best = np.linalg.eigh(moments.T @ weights)[1][:, -1].astype(np.float32)
-    place = np.where(parts < parts.max(), np.arange(len(parts)) - np.searchsorted(parts, parts), np.inf)
-    plain, own = np.ascontiguousarray(basis[:, place < 8]), parts[place < 8]
-    unfolded = [
-        _refined(_step(Link(start, targets), plain, targets, own, np.ones(parts.max())), plain, targets, own)
-        for start in _unfolded(basis[:, place < 4], targets @ best)
-    ]
-    return [Link(basis @ (weights @ best).astype(np.float32), targets), min(unfolded, key=lambda i: i.cost).link]
+    """The function of z that is most correlated with the targets, and one whose absolute value is."""
+    gram, is_joint = cross(basis, basis), parts == parts.max()
+    # With F = ΦL⁻ᵀ, FFᵀ is the GP's smoother.
+    frames = [basis @ inverse_root(gram, np.where(is_joint, 1, 10) * p)[0].T.astype(np.float32) for p in _PENALTIES]
+    weights = frames[-1].T @ targets
+    best = np.linalg.eigh(weights.T @ weights)[1][:, -1]
+    plain = frames[-1] @ (weights @ best)
+    # One that merely repeats the plain start would only add the noise that its choice of signs has fitted.
+    others = [start for start in _unfolded(frames, targets @ best) if not _is_like(start, plain)]
+    return [Link(plain, targets), *sorted((Link(start, targets) for start in others), key=lambda link: link.misfit)[:1]]
 
 
-def _unfolded(basis: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """The h in ``basis`` for which |h| best rises with ``target``, and the one for which it best falls.
+def _is_like(a: np.ndarray, b: np.ndarray) -> bool:
+    a, b = a - a.mean(), b - b.mean()
+    return abs(a @ b) >= 0.9 * np.linalg.norm(a) * np.linalg.norm(b)
 
-    For x = (z₁ + z₂)², correlation leads to |z₁ + z₂|, whose crease no smooth kernel fits. Each row's sign and h are
-    found in turn, as in phase retrieval, from several starts at once.
+
+def _unfolded(frames: list[np.ndarray], target: np.ndarray) -> np.ndarray:
+    """The smooth h for which |h| best rises with ``target``, and the one for which it best falls.
+
+    For x = (z₁ + z₂)², correlation leads to |z₁ + z₂|, whose crease no smooth kernel fits. Each row's expected sign
+    and h are found in turn, as in phase retrieval, from several starts at once and with ever less smoothing.
     """
-    values, axes = np.linalg.eigh(cross(basis, basis))
-    keep = values > 1e-6 * values[-1]
-    frame = basis @ (axes[:, keep] / np.sqrt(values[keep])).astype(np.float32)
     ranks = (np.argsort(np.argsort(target, kind="stable")) + 0.5) / len(target)
-    sizes = np.repeat(ndtri(np.array([1 + ranks, 2 - ranks]) / 2), _UNFOLDING_STARTS, axis=0).astype(np.float32)
+    sizes = np.repeat(scipy.special.ndtri([0.5 + ranks / 2, 1 - ranks / 2]).astype(np.float32), _UNFOLDING_STARTS, 0)
     # Mixtures of the rows make starts that do not depend on the order of the columns.
     signed = sizes**2 * np.random.default_rng(0).standard_normal(sizes.shape, np.float32)
-    for _ in range(_UNFOLDING_STEPS):
-        fits = signed @ frame @ frame.T
-        signed = np.copysign(sizes, fits)
+    for frame in frames:
+        for _ in range(_UNFOLDING_STEPS):
+            weights = signed @ frame
+            fits = weights @ frame.T
+            sureness = _SURENESS / np.sqrt(np.vecdot(fits, fits) / len(target) + 1e-20)
+            signed = sizes * np.tanh(sizes * fits * sureness[:, None])
     has_crease = np.abs(np.sign(fits).mean(1)) < 0.9
-    best = (np.square(fits).sum(1) * has_crease).reshape(2, -1).argmax(1)
+    best = (np.vecdot(weights, weights) * has_crease).reshape(2, -1).argmax(1)
     return fits.reshape(2, _UNFOLDING_STARTS, -1)[[0, 1], best]
 
 

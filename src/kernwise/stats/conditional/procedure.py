@@ -8,8 +8,9 @@ from kernwise.solvers.optimize import one_blas_thread
 from kernwise.stats.conditional.sources import Source, serial_lag
 from kernwise.stats.conditional.terms import check_bandwidth, make_term
 from kernwise.stats.conditional.tester import MIN_ROWS, Tester
+from kernwise.stats.families import paired_kernels
 from kernwise.stats.result import Result
-from kernwise.stats.samples import as_sample
+from kernwise.stats.samples import as_sample, check_paired
 from kernwise.stats.serial import SERIAL_NOTE
 
 # Misfit that widens the null by more than this many variances gets a note.
@@ -19,7 +20,7 @@ _BLIND = 10
 def is_constant(given: Any) -> bool:
     """Whether every column has one value in all rows, so that conditioning on it changes nothing."""
     columns = Source.read(as_sample(given, "given"), "given").columns
-    return all(len(np.unique(column.values)) == 1 for column in columns)
+    return all(np.isnan(column.values).all() or np.ptp(column.values) == 0 for column in columns)
 
 
 def conditional_test(
@@ -32,13 +33,8 @@ def conditional_test(
     """
     check_bandwidth(bandwidth)
     samples = {name: as_sample(data, name, MIN_ROWS) for name, data in (("x", x), ("y", y), ("given", given))}
-    if len({len(sample) for sample in samples.values()}) > 1:
-        counts = ", ".join(f"{name} has {len(sample):,}" for name, sample in samples.items())
-        raise ValueError(f"x, y and given must have the same number of rows, but {counts}")
-    if not isinstance(kernel, tuple | list):
-        kernel = kernel, kernel if samples["x"].shape == samples["y"].shape else None
-    if len(kernel) != 2:
-        raise ValueError(f"give one kernel, or one for x and one for y, and not {len(kernel)}")
+    check_paired(**{name: len(sample) for name, sample in samples.items()})
+    kernel = paired_kernels(kernel, samples["x"].shape, samples["y"].shape)
     read = [Source.read(samples[name], name, own) for name, own in zip(samples, (*kernel, None), strict=True)]
     complete = np.all([source.present for source in read], axis=0)
     read = read if complete.all() else [source.take(complete) for source in read]

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import fft
 
 from kernwise.bases import blocks
 from kernwise.stats.conditional.evidence import cross
 from kernwise.stats.conditional.regression import Residuals
 from kernwise.stats.conditional.tail import log_tail
+from kernwise.stats.serial import autocorrelation
 
 # The weight of a product that is multiplied by a function of z, beside the plain product's.
 _SWITCHED = 0.2
@@ -74,19 +74,11 @@ def _serial_inflation(x: np.ndarray, y: np.ndarray, lag: int) -> np.ndarray:
     at a multiple of what is left once each side is regressed on the other, which by itself would be too little.
     """
     reach = min(2 * lag, len(x) // 4)
-    whole = _autocorrelation(x, reach) @ _autocorrelation(y, reach).T
+    whole = autocorrelation(x.T, reach) @ autocorrelation(y.T, reach).T
     if whole.max() > 0.1:
-        own = (
-            _autocorrelation(a - b @ np.linalg.lstsq(cross(b, b), cross(b, a))[0], reach) for a, b in ((x, y), (y, x))
-        )
+        left = (a - b @ np.linalg.lstsq(cross(b, b), cross(b, a))[0] for a, b in ((x, y), (y, x)))
+        own = (autocorrelation(series.T, reach) for series in left)
         # A regression pushes the far lags below 0, so each series counts only until it has faded.
         first, second = (series * np.minimum.accumulate(series > 0, axis=1) for series in own)
         whole = np.minimum(whole, _OWN_MEMORY * first @ second.T)
     return 1 + 2 * whole.clip(0)
-
-
-def _autocorrelation(series: np.ndarray, reach: int) -> np.ndarray:
-    """(k, reach) values, from lag 1, of (n, k) series with mean 0."""
-    size = fft.next_fast_len(len(series) + reach, real=True)
-    sums = fft.irfft(np.abs(fft.rfft(series.T, size)) ** 2, size)
-    return sums[:, 1 : reach + 1] / (sums[:, :1] + 1e-6)

@@ -9,6 +9,7 @@ from kernwise.kernels import RBF
 from kernwise.stats.conditional.evidence import cross, raise_evidence, solve_ridge
 from kernwise.stats.conditional.index import learn_index
 from kernwise.stats.conditional.terms import (
+    GRID,
     LEARNED,
     MAX_LEVELS,
     Term,
@@ -61,7 +62,10 @@ class Residuals:
 
 
 class Design:
-    """The basis of a constant, plus Σⱼ kⱼ(zⱼ, zⱼ′), plus k(z, z′), at some rows. ``parts`` tells them apart."""
+    """The basis of a constant, plus Σⱼ kⱼ(zⱼ, zⱼ′), plus k(z, z′), at some rows. ``parts`` tells them apart.
+
+    One number's basis is a table on the grid of scores, so it is kept as that, with the ``_points`` of the rows.
+    """
 
     def __init__(self, given: list[Term], rows: np.ndarray, bandwidth: Any, is_series: bool, seed: int) -> None:
         n, width = int(rows.sum()), sum(term.width for term in given)
@@ -71,13 +75,15 @@ class Design:
         # Rows that tie are shuffled, since the table's own order may follow x or y.
         self._shuffled = np.random.default_rng(seed).permutation(n)
         self._orders: dict[int, np.ndarray] = {}
-        bases = [np.ones((n, 1), np.float32)]
+        is_table = bandwidth in LEARNED and width == given[0].numbers == 1 and n > len(GRID)
+        self._points = on_grid(coordinates[:, 0]) if is_table else None
+        bases = [np.ones((len(GRID) if is_table else n, 1), np.float32)]
         if bandwidth in LEARNED:
             size = min(n, _GROWTH_ROWS) ** (1 / 3)
             table = smooth_basis(round(min(2.2 * size * (1 + (width == 1)), max(10 * size / width, 3))))
             for scores in np.hstack([term.coordinates[pick, : term.numbers] for term in given]).T:
                 self._orders[len(bases)] = self._order(scores)
-                bases.append(table.take(on_grid(scores), axis=0))
+                bases.append(table if is_table else table.take(on_grid(scores), axis=0))
             bases += [basis[pick] for term in given for basis in term.bases]
             if len(categories := [basis for basis in bases if basis.dtype == bool]) > 1:
                 bases.append(_cells(categories))
@@ -88,17 +94,28 @@ class Design:
             bases.append(kernel_basis(fixed_kernel(coordinates, bandwidth), coordinates, _FIXED_RANK, seed))
         self.parts = np.repeat(np.arange(len(bases)), [basis.shape[1] for basis in bases])
         self.basis = np.concatenate(bases, axis=1, dtype=np.float32)
-        self.basis[:, 1:] -= cross(self.basis[:, :1], self.basis)[0, 1:].astype(np.float32) / n
-        self.gram = cross(self.basis, self.basis)
+        counts = self._gathered(np.ones((n, 1), np.float32))
+        self.basis[:, 1:] -= cross(counts, self.basis)[0, 1:].astype(np.float32) / n
+        self.gram = cross(self.basis, self.basis * counts if is_table else self.basis)
         if self._is_deep:
             self._truncation = Truncation(bases[-1], self.gram, width)
+
+    @property
+    def nbytes(self) -> int:
+        return self.basis.nbytes + self.gram.nbytes + (2 + len(self._orders)) * self._shuffled.nbytes
+
+    def _gathered(self, values: np.ndarray) -> np.ndarray:
+        """The (n, k) values, added up for each row of ``basis``."""
+        if self._points is None:
+            return values
+        return np.column_stack([np.bincount(self._points, column, len(GRID)) for column in values.T])
 
     def _order(self, values: np.ndarray) -> np.ndarray:
         return self._shuffled[np.argsort(values[self._shuffled])]
 
     def residuals(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """What z leaves of (n, k) standardised ``targets``, the degrees of freedom spent on each, and its misfit."""
-        n, gram, parts, moments = len(targets), self.gram, self.parts, cross(self.basis, targets)
+        n, gram, parts, moments = len(targets), self.gram, self.parts, cross(self.basis, self._gathered(targets))
         penalties, spent, orders = np.ones(parts.max() + 1), 0.0, self._orders
         if self._is_deep:
             index = learn_index(self.basis, parts, targets[:, :_LEADING])
@@ -115,7 +132,8 @@ class Design:
             chosen = raise_evidence(gram, moment, n, n, parts, penalties, steps=4)
             fits.append(solve_ridge(gram, moment, chosen[parts] / _UNDERSMOOTHING))
         weights = np.column_stack([fit.weights for fit in fits]).astype(np.float32)
-        left = targets - self.basis @ weights[: len(self.parts)]
+        fitted = self.basis @ weights[: len(self.parts)]
+        left = targets - (fitted if self._points is None else fitted.take(self._points, axis=0))
         misfit = np.zeros(len(fits))
         if self._is_deep:
             left -= deep @ weights[len(self.parts) :]
@@ -126,7 +144,7 @@ class Design:
             if not (self._is_series and np.mean(np.abs(np.diff(order)) <= _RUN) > 0.25):
                 misfit += _misfit(left.take(order, axis=0), freedom[part])
         if self._orders:
-            misfit += _RANK_ERROR / (np.sum(self.parts == 1) * n * np.square(left).mean(0).min() + 1e-9)
+            misfit += _RANK_ERROR / (np.sum(self.parts == 1) * np.einsum("ij,ij->j", left, left).min() + 1e-9)
         return left, spent + freedom.sum(0), misfit.clip(max=1)
 
 
@@ -151,7 +169,8 @@ def _misfit(ordered: np.ndarray, freedom: np.ndarray) -> np.ndarray:
 
 def regress(features: np.ndarray, rows: np.ndarray, design: Design | None) -> Residuals:
     """The residuals of (n, k) ``features`` on ``rows``; with no design, the features themselves."""
-    chosen = np.ascontiguousarray(features[rows].T)
+    pick = slice(None) if rows.all() else rows
+    chosen = np.array(features[pick].T, order="C")
     chosen -= chosen.mean(1, keepdims=True)
     spread = chosen.std(1)
     varies = spread > 1e-5
@@ -162,5 +181,5 @@ def regress(features: np.ndarray, rows: np.ndarray, design: Design | None) -> Re
     size = np.sqrt(np.einsum("ij,ij->j", left, left) / len(left))
     keep = (size > _DETERMINED) & (size[:2] > _DETERMINED).any()
     values = np.zeros((len(rows), keep.sum()), np.float32, order="F")
-    values[rows] = left[:, keep] / size[keep]
+    values[pick] = left.compress(keep, axis=1) / size[keep]
     return Residuals(values, rows, weights[keep], (1 - spent[keep] / len(left)).clip(0.05), misfit[keep])

@@ -7,7 +7,7 @@ import numpy as np
 
 from kernwise.kernels import Kernel
 from kernwise.stats.samples import Sample
-from kernwise.stats.serial import memory
+from kernwise.stats.serial import least_memory, memory
 from kernwise.stats.space import as_tensor
 from kernwise.stats.variables import Variable, variables
 from kernwise.tables import Encoding
@@ -60,7 +60,7 @@ class Source:
         return ~np.any([np.isnan(column.values) for column in self.columns], axis=0)
 
     def take(self, rows: np.ndarray) -> "Source":
-        columns, axes = ([replace(v, values=v.values[rows]) for v in some] for some in (self.columns, self.axes))
+        columns, axes = ([v[rows] for v in some] for some in (self.columns, self.axes))
         return Source(columns, axes, self.kernel, None if self.encoded is None else self.encoded[rows])
 
 
@@ -69,4 +69,4 @@ def serial_lag(sources: list[Source], serial: bool | None) -> int:
     if serial is not None and not serial:
         return 0
     columns = [column for source in sources for column in source.columns]
-    return max(memory(columns), round(len(columns[0].values) ** (1 / 3)) if serial else 0)
+    return max(memory(columns), least_memory(len(columns[0].values)) if serial else 0)

@@ -3,8 +3,7 @@
 import math
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import log_ndtr
+import scipy
 
 
 def log_tail(weights: np.ndarray, value: float) -> float:
@@ -19,9 +18,12 @@ def log_tail(weights: np.ndarray, value: float) -> float:
     # At the mean itself the formula is 0/0.
     value = weights.sum() * 1.0001 if abs(value / weights.sum() - 1) < 1e-4 else value
     # The cumulant function is K(t) = −½ Σ log(1 − 2twᵢ). This solves K′(t) = value for u = 1 − 2t.
-    gaps = 1 / weights - 1
-    u = brentq(lambda u: (1 / (gaps + u)).sum() - value, 0.99 / value, 1.01 * len(weights) / value, xtol=1e-300)
-    tilted = 1 / (gaps + u)
+    # 1 / K′ is concave and nearly linear in u, so Newton's steps rise to the root from below, within a few.
+    gaps, u, step = 1 / weights - 1, 1 / value, math.inf
+    while step > 1e-13 * u:
+        tilted = 1 / (gaps + u)
+        step = (tilted.sum() / value - 1) * tilted.sum() / (tilted @ tilted)
+        u += step
     root = math.copysign(math.sqrt((1 - u) * value - np.log(tilted / weights).sum()), 1 - u)
     wald = (1 - u) * math.sqrt(tilted @ tilted / 2)
-    return float(log_ndtr(-root - math.log(wald / root) / root))
+    return float(scipy.special.log_ndtr(-root - math.log(wald / root) / root))

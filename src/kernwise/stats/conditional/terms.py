@@ -6,14 +6,13 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+import scipy
 import torch
-from scipy.spatial.distance import pdist
-from scipy.special import ndtri
 
 from kernwise.bases import InducingBasis, blocks, choose_pivots
 from kernwise.kernels import RBF, Kernel, Linear, Matern
 from kernwise.stats.conditional.sources import Source
-from kernwise.stats.families import Given
+from kernwise.stats.families import Given, median_distance
 from kernwise.stats.space import as_tensor
 from kernwise.stats.variables import rank_shares
 
@@ -105,8 +104,7 @@ def check_bandwidth(bandwidth: Any) -> None:
 def fixed_kernel(points: np.ndarray, bandwidth: Any) -> RBF:
     """The Gaussian kernel of this bandwidth, or of the median distance between unequal points."""
     if bandwidth == "median":
-        distances = pdist(points[:: 1 + len(points) // 300])
-        bandwidth = np.median(distances[distances > 0]) if distances.any() else 1.0
+        bandwidth = median_distance(as_tensor(points[:: 1 + len(points) // 300]))
     return RBF(float(bandwidth), 1.0)
 
 
@@ -151,7 +149,7 @@ def _spread(values: np.ndarray, present: np.ndarray, dtype: type = np.float32) -
 
 
 def _normal_scores(values: np.ndarray) -> np.ndarray:
-    scores = ndtri(rank_shares(values[None])[0])
+    scores = scipy.special.ndtri(rank_shares(values[None])[0])
     return scores - scores.mean()
 
 

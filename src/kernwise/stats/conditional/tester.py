@@ -38,7 +38,7 @@ class Tester:
 
     def __init__(self, terms: Mapping[str, Term], bandwidth: Any, lag: int, seed: int = 0) -> None:
         self.terms, self.bandwidth, self.lag, self._seed = terms, bandwidth, lag, seed
-        self._designs = _Recent(_CACHE_BYTES // 4, lambda design: design.basis.nbytes + design.gram.nbytes)
+        self._designs = _Recent(_CACHE_BYTES // 4, lambda design: design.nbytes)
         self._residuals = _Recent(_CACHE_BYTES, lambda residuals: residuals.values.nbytes + residuals.rows.nbytes)
 
     def rows(self, tested: Sequence[str], given: Sequence[str]) -> np.ndarray:

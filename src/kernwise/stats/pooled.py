@@ -1,0 +1,98 @@
+"""Two samples as one, and the null under which their rows may change sides."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from kernwise.stats.bins import Bins, has_few_blocks, permuted_bins
+from kernwise.stats.rotations import rotated_bins
+from kernwise.stats.samples import Sample, as_sample, pool
+from kernwise.stats.serial import is_stepwise, least_memory, memory
+from kernwise.stats.space import Space
+from kernwise.stats.variables import Variable, variables
+from kernwise.tables import Table
+from kernwise.tables.kinds import written_kind
+
+# So many rows a side give a kernel's effect size to within about 0.003.
+_AMPLE_ROWS = 50_000
+
+
+@dataclass(frozen=True)
+class Pooled:
+    """The first ``m`` of the encoded ``rows`` are the first sample's. ``serial`` overrules the check for series."""
+
+    sample: Sample
+    space: Space
+    rows: Tensor
+    variables: list[Variable]
+    m: int
+    dates: list[str]
+    serial: bool | None
+
+    @classmethod
+    def of(cls, x: Any, y: Any, rng: np.random.Generator, serial: bool | None = None) -> "Pooled":
+        first = as_sample(x, "x")
+        sample = pool(first, as_sample(y, "y"))
+        space, rows = Space.learn(sample, rng)
+        dates = [c.name for c in first.columns if written_kind(c) == "date"] if isinstance(first, Table) else []
+        return cls(sample, space, rows, variables(sample, space.encoding, rows), len(first), dates, serial)
+
+    @property
+    def n(self) -> int:
+        return len(self.rows) - self.m
+
+    @cached_property
+    def lag(self) -> int:
+        """Over how many rows either sample is autocorrelated; 0 for independent rows."""
+        return self._memory(self.variables)
+
+    @cached_property
+    def groups(self) -> tuple[list[Variable], list[Variable]]:
+        """The columns that :meth:`bins` serves, and those that are to be permuted instead.
+
+        Rotations have little power, and a slow column would drown those that have no memory.
+        """
+        if not has_few_blocks(self.m, self.n, self.lag):
+            return self.variables, []
+        slow: list[Variable] = []
+        free: list[Variable] = []
+        for variable in self.variables:
+            (slow if self._memory([variable]) else free).append(variable)
+        return (slow, free) if slow else (free, slow)
+
+    def bins(self, resamples: int, rng: np.random.Generator) -> Bins:
+        return null_bins(self.groups[0], self.m, self.lag, resamples, rng)
+
+    def thinned(self) -> "Pooled":
+        """Enough of the rows, in their order, for what need not see them all. ``sample`` stays whole."""
+        if max(self.m, self.n) <= _AMPLE_ROWS:
+            return self
+        rng = np.random.default_rng(0)
+        first, second = (np.sort(rng.choice(n, min(n, _AMPLE_ROWS), replace=False)) for n in (self.m, self.n))
+        kept = np.append(first, self.m + second)
+        return replace(self, rows=self.rows[kept], variables=[v[kept] for v in self.variables], m=len(first))
+
+    def _memory(self, columns: list[Variable]) -> int:
+        if self.serial is not None and not self.serial:
+            return 0
+        first, second = _sides(columns, self.m)
+        found, later = memory(first), memory(second)
+        # One odd stretch in the second sample, after a reference of independent rows, is a change and no series.
+        if later and (found or not all(is_stepwise(variable, len(second)) for variable in second)):
+            found = max(found, later)
+        return max(found, least_memory(min(self.m, self.n))) if self.serial else found
+
+
+def _sides(columns: list[Variable], m: int) -> list[list[Variable]]:
+    return [[column[side] for column in columns] for side in (slice(m), slice(m, None))]
+
+
+def null_bins(columns: list[Variable], m: int, lag: int, resamples: int, rng: np.random.Generator) -> Bins:
+    """The null for pooled columns with this memory, of which the first ``m`` rows are the first sample's."""
+    n = len(columns[0].values) - m
+    if has_few_blocks(m, n, lag):
+        return rotated_bins(_sides(columns, m), lag, resamples, rng)
+    return permuted_bins(m, n, lag, resamples, rng)
