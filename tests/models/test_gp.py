@@ -181,3 +181,22 @@ def test_noise_alone_gets_no_season():
     for _ in range(3):
         gp = kw.GPRegressor().fit(np.arange(100.0)[:, None], rng.normal(size=100).cumsum())
         assert not any(isinstance(part, Periodic) for part in gp.kernel_.modules())
+
+
+def test_forecasts_allow_for_a_trend_that_wanders():
+    months, covered = np.arange(200.0)[:, None], []
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        y = np.cumsum(0.05 + 0.2 * rng.normal(size=200)) + 2 * np.sin(np.pi * months[:, 0] / 6)
+        lower, upper = kw.GPRegressor().fit(months[:140], y[:140]).predict_interval(months[160:])
+        covered.append(np.mean((lower < y[160:]) & (y[160:] < upper)))
+    assert np.mean(covered) > 0.9
+
+
+def test_a_basis_that_holds_the_kernel_ends_the_search(wave, monkeypatch):
+    monkeypatch.setattr(solver_choice, "EXACT_ROWS", 500)
+    monkeypatch.setattr(kw.solvers.Neighbors, "condition", None)
+    X, y, _ = wave(1500, 2)
+    model = kw.GPRegressor(RBF(0.5, 1.0).fixed(), noise=0.01, mean=0).fit(X, y)
+    assert model.solver_ == "inducing"
+    assert_allclose(model.predict(X[:50]), dense(RBF(0.5, 1.0), X, y, np.full(1500, 0.01), X[:50])[0], atol=1e-3)

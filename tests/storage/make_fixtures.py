@@ -145,6 +145,18 @@ def deep_kernel_on_several_networks(rng):
 
 
 @kind
+def trend_that_may_turn(rng):
+    years = np.arange(60.0)
+    y = np.cumsum(1 + 0.5 * rng.normal(size=60)) + 3 * np.sin(years)
+    return kw.GPRegressor().fit(years[:, None], y), [[[-9.0], [30.5], [61.0], [90.0]]]
+
+
+@kind
+def network_with_a_focus(rng):
+    return on_wave(kw.DeepKernelRegressor("matern", effort="fast"), rng, columns=33)
+
+
+@kind
 def published_method(rng):
     return on_wave(kw.DeepKernelRegressor("rbf", solver="kiss", effort="fast"), rng)
 
@@ -207,7 +219,7 @@ def main():
             continue
         torch.manual_seed(0)
         # A file states its networks' sizes, so narrow ones serve as well as the default.
-        with mock.patch.object(TabularNetwork.__init__, "__defaults__", (12, 2, None)):
+        with mock.patch.object(TabularNetwork.__init__, "__defaults__", (12, 2, None, None)):
             model, inputs = make(np.random.default_rng(0))
         expected = {key: values.tolist() for key, values in answers(model, inputs).items()}
         with tempfile.TemporaryDirectory() as scratch:

@@ -7,12 +7,10 @@ import torch
 from torch import Tensor
 
 from kernwise.bases.base import Basis
-from kernwise.bases.sums import blocks
 from kernwise.kernels import Kernel
-from kernwise.kernels.base import normal
 from kernwise.storage import storable
 
-_PRIOR_RANK = 4096
+_PRIOR_RANK, _BLOCK_ROWS = 4096, 1024
 
 
 @storable
@@ -31,6 +29,6 @@ class FourierBasis(Basis):
 
 def prior_functions(kernel: Kernel, count: int, generator: torch.Generator) -> Callable[[Tensor], Tensor]:
     """``count`` functions from the prior, as one callable from (n, d) rows to (n, count) values."""
-    basis = FourierBasis(kernel, _PRIOR_RANK, seed=int(torch.randint(2**31, (), generator=generator)))
-    weights = normal([basis.rank, count], generator, torch.empty(0, dtype=torch.float64))
-    return lambda x: torch.cat([basis.features(x[rows]) @ weights.to(x) for rows in blocks(len(x), basis.rank, 256)])
+    seed = int(torch.randint(2**31, (), generator=generator))
+    # The waves are drawn again for each block, so a block must be large enough to repay that.
+    return lambda x: torch.cat([kernel.draws(part, _PRIOR_RANK, count, seed) for part in x.split(_BLOCK_ROWS)])

@@ -88,6 +88,11 @@ class Kernel(nn.Module):
         """``count`` random functions w at the rows x, each with E[w(x) w(x′)] = k(x, x′)."""
         raise ValueError(f"{type(self).__name__} has no random features")
 
+    def draws(self, x: Tensor, rank: int, count: int, seed: int) -> Tensor:
+        """(n, count) values of functions from the prior, each made of ``rank`` waves. A seed fixes the functions."""
+        generator = torch.Generator().manual_seed(seed)
+        return self.waves(x, rank, generator) @ normal([rank, count], generator, x).div_(math.sqrt(rank))
+
     def coordinates(self, x: Tensor) -> Tensor:
         """The rows in a space where those that are near each other are the most correlated."""
         return x[..., :0]
@@ -212,7 +217,9 @@ class Sum(_Combination):
         return reduce(operator.add, (part.diagonal(x) for part in self.parts))
 
     def coordinates(self, x: Tensor) -> Tensor:
-        return torch.cat([part.coordinates(x) * (part.weight() / self.weight()) ** 0.5 for part in self.parts], -1)
+        weights = [part.weight() for part in self.parts]
+        shares = zip(self.parts, weights, strict=True)
+        return torch.cat([part.coordinates(x) * (weight / sum(weights)) ** 0.5 for part, weight in shares], -1)
 
     def weight(self) -> Tensor | float:
         return sum(part.weight() for part in self.parts)
@@ -229,6 +236,11 @@ class Sum(_Combination):
         waves = torch.cat([part.waves(x, each, generator) for part in self.parts], 1)
         # Shuffled, so that a product of sums pairs every part with every other.
         return math.sqrt(len(self.parts)) * waves[:, torch.randperm(waves.shape[1], generator=generator)[:count]]
+
+    def draws(self, x: Tensor, rank: int, count: int, seed: int) -> Tensor:
+        seeds = torch.randint(2**31, [len(self.parts)], generator=torch.Generator().manual_seed(seed)).tolist()
+        each = math.ceil(rank / len(self.parts))
+        return reduce(operator.add, (p.draws(x, each, count, own) for p, own in zip(self.parts, seeds, strict=True)))
 
     def gaussian_terms(self) -> list[GaussianTerm] | None:
         terms = [part.gaussian_terms() for part in self.parts]
@@ -299,6 +311,9 @@ class Warped(Kernel):
 
     def waves(self, x: Tensor, count: int, generator: torch.Generator) -> Tensor:
         return self.base.waves(self.warp(x), count, generator)
+
+    def draws(self, x: Tensor, rank: int, count: int, seed: int) -> Tensor:
+        return self.base.draws(self.warp(x), rank, count, seed)
 
     def coordinates(self, x: Tensor) -> Tensor:
         return self.base.coordinates(self.warp(x))

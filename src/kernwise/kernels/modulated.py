@@ -32,6 +32,10 @@ class Scaled(Kernel):
     def waves(self, x: Tensor, count: int, generator: torch.Generator) -> Tensor:
         return self.amplitude(x)[:, None] * self.base.waves(x, count, generator)
 
+    def draws(self, x: Tensor, rank: int, count: int, seed: int) -> Tensor:
+        amplitude = self.amplitude(x)[:, None]
+        return amplitude * self.base.draws(x, rank, count, seed) if amplitude.any() else amplitude.repeat(1, count)
+
     def coordinates(self, x: Tensor) -> Tensor:
         return self.base.coordinates(x)
 
@@ -52,6 +56,18 @@ class Growing(Scaled):
 
     def density(self, frequencies: Tensor) -> Tensor:
         return self.base.density(frequencies)
+
+
+@storable
+class Beyond(Scaled):
+    """``base`` times how far the first column lies outside [low, high]: a trend that may turn where the data end."""
+
+    def __init__(self, base: Kernel, low: float, high: float) -> None:
+        super().__init__(base)
+        self.low, self.high = low, high
+
+    def amplitude(self, x: Tensor) -> Tensor:
+        return x[..., 0] - x[..., 0].clamp(self.low, self.high)
 
 
 @storable

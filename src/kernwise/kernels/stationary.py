@@ -70,11 +70,22 @@ class Stationary(Kernel):
         start.set_variance(self.variance)
 
     def waves(self, x: Tensor, count: int, generator: torch.Generator) -> Tensor:
-        scaled, pairs = self.coordinates(x), math.ceil(count / 2)
+        angles, amplitudes = self._angles(x, math.ceil(count / 2), generator)
+        return amplitudes.repeat(2)[:count] * cosine_pairs(angles, count, generator)
+
+    def draws(self, x: Tensor, rank: int, count: int, seed: int) -> Tensor:
+        generator, pairs = torch.Generator().manual_seed(seed), math.ceil(rank / 2)
+        angles, amplitudes = self._angles(x, pairs, generator)
+        of_cosines, of_sines = normal([2, pairs, count], generator, x) * amplitudes[:, None] / math.sqrt(pairs)
+        return angles.cos() @ of_cosines + angles.sin() @ of_sines
+
+    def _angles(self, x: Tensor, pairs: int, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+        """(n, pairs) angles at frequencies from the spectrum, and each one's amplitude."""
+        scaled = self.coordinates(x)
         strata = torch.randperm(pairs, generator=generator).to(x)
         precision, weight = self.precisions((strata + 1 - uniform([pairs], generator, x)) / pairs)
         angles = scaled @ (precision.sqrt() * normal([scaled.shape[1], pairs], generator, x))
-        return (self.variance() * weight).sqrt().repeat(2)[:count] * cosine_pairs(angles, count, generator)
+        return angles, (self.variance() * weight).sqrt()
 
 
 def _gamma_quantiles(shape: float, quantiles: Tensor) -> Tensor:

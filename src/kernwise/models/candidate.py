@@ -9,13 +9,12 @@ from kernwise.kernels import Kernel, Matern, Parameter
 from kernwise.kernels.modulated import Gated
 from kernwise.models.absorbing import absorbed
 from kernwise.models.calibration import Calibration, crps
-from kernwise.models.embeddings import Embedding
+from kernwise.models.embeddings import Embedding, embed
 from kernwise.models.fitted import Checked, Fitted
 from kernwise.models.novelty import Novelty
 from kernwise.models.prior import NOVELTY, Prior
 from kernwise.models.solver_choice import choose_solver
 from kernwise.models.task import Rest, Rows, Task
-from kernwise.networks import run_in_blocks
 from kernwise.solvers import Posterior, Solver
 from kernwise.solvers.basis import BasisPosterior
 from kernwise.solvers.exact import ExactPosterior
@@ -94,8 +93,7 @@ class Candidate:
         """Condition on the rest's training rows, calibrate again, and only then take its withheld rows too."""
 
         def data(rows: Rows) -> tuple[Tensor, Tensor, Tensor]:
-            z = rows.x.double() if self.embedding is None else run_in_blocks(self.embedding, rows.x)
-            return self.prior.data(rows.with_inputs(z))
+            return self.prior.data(rows.with_inputs(embed(self.embedding, rows.x)))
 
         task.progress.stage("Conditioning on all rows")
         posterior = absorbed(task, self.posterior, rest.training, data)

@@ -7,13 +7,15 @@ from kernwise.models.embeddings import WideEmbedding
 from kernwise.models.fitted import Checked
 from kernwise.models.plain import Family, first_prior
 from kernwise.models.prior import Prior
+from kernwise.models.screening import screened_prior
 from kernwise.models.shallow import finish_shallow, judge_shallow, screening_loss
 from kernwise.models.task import Task
 from kernwise.models.wide import fit_wide
 from kernwise.solvers import Solver
 
-# With fewer rows than this, the held-out ones could not show that a network helps.
-_NETWORK_ROWS = 64
+# With fewer rows than this, the held-out ones cannot show that a network helps: one that wins is as often worse.
+_NETWORK_ROWS = 200
+_IMAGE_ROWS = 64
 # Up to this many rows, a network must win by more than chance.
 _SMALL_ROWS = 2000
 # Beyond that, the plain GP is finished only if its first loss is within this factor of the deep kernel's.
@@ -30,14 +32,15 @@ _ONE_ROWS_SHARE = 0.85
 def better_of_both(task: Task, solver: str | Solver, effort: Effort) -> Checked:
     """The model with the lower held-out loss, conditioned on all rows."""
     rows = len(task.rows)
-    if task.is_image and rows >= _NETWORK_ROWS:
+    if task.is_image and rows >= _IMAGE_ROWS:
         return fit_wide(task, "auto", solver, effort).finish(task)
     prior, is_small = None, rows <= _SMALL_ROWS
     if is_small or task.is_series or not task.rows.y.any():
         prior = _first(task, Family("auto"))
         if rows < _NETWORK_ROWS or not task.rows.y.any():
             return finish_shallow(task, judge_shallow(task, prior, solver, effort), effort)
-    deep = fit_wide(task, "auto", solver, effort)
+    prior = prior or screened_prior(task, task.rows[task.train], Family("auto").prior)
+    deep = fit_wide(task, "auto", solver, effort, prior)
     prior = prior or _first(task, _guided_by(deep))
     has_season = any(isinstance(part, Periodic) for part in prior.modules())
     allowed = _PROMISING[rows > _MANY_ROWS] * deep.losses.mean()

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from kernwise.kernels.deep import apply_network
 from kernwise.models.novelty import Novelty
-from kernwise.networks import Predictor, Scaler
+from kernwise.networks import Predictor, Scaler, run_in_blocks
 from kernwise.solvers import Posterior
 from kernwise.storage import storable
 
@@ -34,6 +34,13 @@ class Embedding(nn.Module):
     def features(self, x: Tensor) -> Tensor:
         """The learned features alone."""
         return self(x)
+
+
+def embed(embedding: Embedding | None, x: Tensor) -> Tensor:
+    """The rows as the GP sees them."""
+    if embedding is None:
+        return x.double()
+    return embedding(x) if x.requires_grad else run_in_blocks(embedding, x)
 
 
 @storable

@@ -11,6 +11,7 @@ from kernwise.kernels import Stationary
 from kernwise.models.prior import Prior
 from kernwise.models.task import Rows, Task
 from kernwise.solvers import Exact, maximize
+from kernwise.solvers.optimize import Objective
 from kernwise.solvers.repeats import distinct_rows
 
 _DRIFT, _CROWDED_DRIFT = 0.1, 8.0
@@ -76,8 +77,18 @@ def learn_on_subset(prior: Prior, rows: Rows, size: int, steps: int, tolerance: 
     subsets = windows(prior, rows, size)
     if len(subsets) > 1 and size > _WINDOW_ROWS:
         subsets = windows(prior, rows, _WINDOW_ROWS)
-    hold = (_DRIFT + _CROWDED_DRIFT * min(rows.x.shape[1] / len(subsets[0]), 1) ** 1.5) / len(subsets[0])
-    return maximize(lambda: _mean_likelihood(prior, subsets) - hold * drift(prior), prior, steps, tolerance)
+    width = max((raw.numel() for raw in _log_scales(prior)), default=0)
+    hold = (_DRIFT + _CROWDED_DRIFT * min(width / len(subsets[0]), 1) ** 1.5) / len(subsets[0])
+    return _learn(prior, subsets, hold, steps, tolerance)
+
+
+def _learn(prior: Prior, subsets: list[Rows], hold: float, steps: int, tolerance: float) -> float:
+    def objective(parts: list[Rows]) -> Objective:
+        return lambda: _mean_likelihood(prior, parts) - hold * drift(prior)
+
+    quarters = [rows[: len(rows) // 4] for rows in subsets]
+    sketch = objective(quarters) if len(subsets[0]) > 2 * FIRST_ROWS else None
+    return maximize(objective(subsets), prior, steps, tolerance, sketch)
 
 
 def is_crowded(rows: Rows) -> bool:
@@ -87,17 +98,18 @@ def is_crowded(rows: Rows) -> bool:
 
 def drift(prior: Prior) -> Tensor | float:
     """The sum of squares by which each kernel's log length-scales have moved apart since their start."""
-    scales = [part.lengthscale.raw for part in prior.modules() if isinstance(part, Stationary)]
-    return sum((raw - raw.mean()).square().sum() for raw in scales)
+    return sum((raw - raw.mean()).square().sum() for raw in _log_scales(prior))
+
+
+def _log_scales(prior: Prior) -> list[Tensor]:
+    return [part.lengthscale.raw for part in prior.modules() if isinstance(part, Stationary)]
 
 
 def learn_on_all(prior: Prior, rows: Rows, steps: int, tolerance: float = 1e-6) -> float:
     """Maximise the exact likelihood with nothing held back, and return it per row."""
     if not prior.is_learnable:
         return 0.0
-    rows = _without_copies(rows)
-    sketch = (lambda: _mean_likelihood(prior, [rows[: len(rows) // 4]])) if len(rows) > 2 * FIRST_ROWS else None
-    return maximize(lambda: _mean_likelihood(prior, [rows]), prior, steps, tolerance, sketch)
+    return _learn(prior, [_without_copies(rows)], 0.0, steps, tolerance)
 
 
 def most_likely(priors: list[Prior], learn: Callable[[Prior], float]) -> Prior:

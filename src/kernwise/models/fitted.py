@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from kernwise.bases import blocks
 from kernwise.kernels import Kernel
 from kernwise.models.calibration import Calibration
-from kernwise.models.embeddings import Embedding
+from kernwise.models.embeddings import Embedding, embed
 from kernwise.models.prior import Prior
 from kernwise.models.solver_choice import updated
 from kernwise.models.task import Rows
@@ -36,9 +36,7 @@ class Fitted:
     choice: str
 
     def embed(self, x: Tensor) -> Tensor:
-        if self.embedding is None:
-            return x.double()
-        return self.embedding(x) if x.requires_grad else run_in_blocks(self.embedding, x)
+        return embed(self.embedding, x)
 
     def features(self, x: Tensor) -> Tensor:
         return x.double() if self.embedding is None else run_in_blocks(self.embedding.features, x)

@@ -12,6 +12,7 @@ from kernwise.models.effort import Effort
 from kernwise.models.evidence import FIRST_ROWS, initialized, is_crowded, learn_on_all, learn_on_subset, most_likely
 from kernwise.models.fitted import Checked, Fitted
 from kernwise.models.prior import Prior, learned_noise
+from kernwise.models.screening import screened_columns, screened_prior
 from kernwise.models.series import forecasting_mixture, with_trend_and_season
 from kernwise.models.solver_choice import is_exact, solver_name
 from kernwise.models.task import Rows, Task
@@ -55,6 +56,8 @@ def first_prior(task: Task, rows: Rows, family: Family) -> Prior:
     """The prior as learned from a few hundred rows."""
     if task.is_series and family.kernel == "spectral_mixture":
         return forecasting_mixture(task, rows, family.prior)
+    if family.kernel == "auto" and (screened := screened_prior(task, rows, family.prior)):
+        return screened
     has_mixture = any(isinstance(part, SpectralMixture) for part in family.prior(task).modules())
     starts = [initialized(lambda: family.prior(task), task, rows, i) for i in range(_RESTARTS if has_mixture else 1)]
     if family.kernel in ("rbf", "matern") and len(rows) <= FIRST_ROWS:
@@ -68,6 +71,9 @@ def first_prior(task: Task, rows: Rows, family: Family) -> Prior:
 
 def refined(prior: Prior, rows: Rows, size: int, family: Family) -> Prior:
     """The prior as learned from ``size`` rows. For "auto", a Matérn gets rougher for as long as that is more likely."""
+    if family.kernel == "auto" and (columns := screened_columns(prior)):
+        inner = refined(Prior(prior.kernel.base, prior.noise), rows.with_inputs(rows.x[:, columns]), size, family)
+        return Prior(inner.kernel.on(*columns), inner.noise)
     value = learn_on_subset(prior, rows, size, 25)
     revived = _revived(prior, rows) if family.kernel == "auto" and len(rows) > FIRST_ROWS else None
     if revived is not None and (new := learn_on_subset(revived, rows, size, 30)) > value:
@@ -133,6 +139,7 @@ def fit_plain(task: Task, family: Family, solver: str | Solver, effort: Effort) 
 def _polish(prior: Prior, rows: Rows, family: Family, effort: Effort) -> None:
     """The plain marginal likelihood has the last word, unless "auto" would overfit by it."""
     if len(rows) <= effort.polish_rows and not (family.kernel == "auto" and is_crowded(rows)):
-        learn_on_all(prior, rows, 100)
+        # For "auto" only the predictions count, and they settle before the likelihood does.
+        learn_on_all(prior, rows, 100, 1e-5 if family.kernel == "auto" else 1e-6)
     else:
         learn_on_subset(prior, rows, effort.polish_rows, 15)

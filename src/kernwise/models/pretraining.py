@@ -32,7 +32,9 @@ _MAX_MEMBERS = 6
 _LEAST_STEPS = 100
 
 
-def network_maker(network: str | nn.Module, task: Task, outputs: int | None) -> Callable[[], nn.Module]:
+def network_maker(
+    network: str | nn.Module, task: Task, outputs: int | None, focus: list[int] | None = None
+) -> Callable[[], nn.Module]:
     """A function that gives a fresh network. The user's own module is copied, and so never changed."""
     if isinstance(network, nn.Module):
         return lambda: copy.deepcopy(network).float()
@@ -40,7 +42,7 @@ def network_maker(network: str | nn.Module, task: Task, outputs: int | None) -> 
         return lambda: ConvNetwork(task.shape, network == "paper", 2 if network == "paper" else outputs)
     if network == "paper":
         return lambda: PaperNetwork(task.shape[0], len(task.rows) > _PAPER_DEEP_ROWS)
-    return lambda: TabularNetwork(task.shape[0], outputs=outputs)
+    return lambda: TabularNetwork(task.shape[0], outputs=outputs, focus=focus)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from kernwise.kernels import RBF, Constant, Kernel, Linear, Matern, Parameter, Periodic, SpectralMixture
-from kernwise.kernels.modulated import Growing
+from kernwise.kernels.modulated import Beyond, Growing
 from kernwise.kernels.periodogram import strongest_frequencies
 from kernwise.models.evidence import learn_on_all, learn_on_subset
 from kernwise.models.prior import Prior
@@ -32,6 +32,8 @@ _LEAST_CYCLES = 2.5
 # A season must add this much to the log likelihood, since its period was picked from many.
 _SEASON_EVIDENCE = 10.0
 _ORIGINS = (0.5, 0.6, 0.7, 0.8)
+# Those few forecasts overlap, and were made with parameters that had seen their future, so they understate a turn.
+_TURN = 2.5
 # The forecast error that each degree may have, as a share of the degree before. A curve is allowed more, since it
 # suffers more from the shortened history, and on synthetic series it was the better bet up to about 1.5.
 _ALLOWED_ERROR = {0: 1.0, 1: 0.9, 2: 1.35}
@@ -72,9 +74,10 @@ def with_trend_and_season(task: Task, rows: Rows, make: MakePrior, smooth: Prior
         priors = [build(degree, max(values, key=values.__getitem__)) for degree in degrees]
         for prior in priors:
             learn(prior)
-        return priors[_best_forecaster(priors, recent, _ALLOWED_ERROR[degrees[-1]])]
+        return _with_turn(task, priors[_best_forecaster(priors, recent, _ALLOWED_ERROR[degrees[-1]])], recent)
     learn_on_subset(line, rows, _SEASON_ROWS, 20)
-    return line if _best_forecaster([smooth, line], _sorted(rows[:_SEASON_ROWS]), 0.6) else smooth
+    spread_out = _sorted(rows[:_SEASON_ROWS])
+    return _with_turn(task, line, spread_out) if _best_forecaster([smooth, line], spread_out, 0.6) else smooth
 
 
 def forecasting_mixture(task: Task, rows: Rows, make: MakePrior) -> Prior:
@@ -97,7 +100,9 @@ def forecasting_mixture(task: Task, rows: Rows, make: MakePrior) -> Prior:
     degrees = _degrees(recent) if len(recent) >= _LEAST_ROWS else (0,)
     firsts = [learned(degree, 0) for degree in degrees]
     best = _best_forecaster([prior for _, prior in firsts], recent, _ALLOWED_ERROR[degrees[-1]])
-    return max([firsts[best], *(learned(degrees[best], i) for i in range(1, _RESTARTS))], key=lambda pair: pair[0])[1]
+    starts = [firsts[best], *(learned(degrees[best], i) for i in range(1, _RESTARTS))]
+    prior = max(starts, key=lambda pair: pair[0])[1]
+    return _with_turn(task, prior, recent) if len(recent) >= _LEAST_ROWS else prior
 
 
 def _degrees(rows: Rows) -> tuple[int, ...]:
@@ -154,9 +159,25 @@ def _best_forecaster(priors: list[Prior], rows: Rows, gain: float) -> int:
     """Which best forecasts the sorted rows from a few origins. A later one may have ``gain`` times the error."""
     if len(priors) == 1:
         return 0
-    errors: list[float] = []
-    for prior in priors:
-        cuts = [round(origin * len(rows)) for origin in _ORIGINS]
-        residuals = [prior.errors(prior.condition(Exact(), rows[:cut]), rows[cut:])[0] for cut in cuts]
-        errors.append(float(torch.cat(residuals).square().mean().sqrt()) / gain ** len(errors))
+    errors = [float(_backtest(prior, rows)[0].norm()) / gain**position for position, prior in enumerate(priors)]
     return errors.index(min(errors))
+
+
+def _backtest(prior: Prior, rows: Rows) -> tuple[Tensor, Tensor]:
+    """The errors of forecasting the sorted rows from a few origins, and how far ahead each was made."""
+    cuts = [round(origin * len(rows)) for origin in _ORIGINS]
+    residuals = [prior.errors(prior.condition(Exact(), rows[:cut]), rows[cut:])[0] for cut in cuts]
+    return torch.cat(residuals), torch.cat([rows.x[cut:, 0] - rows.x[cut - 1, 0] for cut in cuts])
+
+
+def _with_turn(task: Task, prior: Prior, rows: Rows) -> Prior:
+    """Let the slope change past the data, by as much as forecasts within them erred beyond the noise.
+
+    A polynomial is far surer of its course than a real trend deserves, and the likelihood cannot show that.
+    """
+    residuals, ahead = _backtest(prior, rows)
+    excess = residuals.square().mean() - prior.data(rows)[2].mean()
+    if excess > 0 and ahead.any():
+        slope = Constant(_TURN * excess / ahead.square().mean()).fixed()
+        prior.kernel = prior.kernel + Beyond(slope, *map(float, task.rows.x[:, 0].aminmax()))
+    return prior

@@ -11,6 +11,7 @@ from kernwise.models.evidence import FIRST_ROWS, is_crowded, learn_on_subset
 from kernwise.models.fitted import Checked
 from kernwise.models.plain import Family, describe, refined
 from kernwise.models.prior import FIRST_FEATURE, Prior, learned_noise
+from kernwise.models.screening import screened_columns
 from kernwise.models.task import Rows, Task
 from kernwise.networks import run_in_blocks
 from kernwise.solvers import Exact, Posterior, Solver
@@ -44,7 +45,7 @@ def judge_shallow(task: Task, prior: Prior, solver: str | Solver, effort: Effort
         prior.noise_power = Parameter(1.0, (0.5, 1.3), step=0.2)
         learn_on_subset(prior.to(rows.x.device), rows[task.train], effort.evidence_rows, 12)
     # A trend or a season is meant to carry on past the data, with the uncertainty that its own kernel gives.
-    if isinstance(kernel, Matern):
+    if not task.is_series or isinstance(kernel, Matern):
         prior.kernel = prior.kernel + novelty_term(task, rows, inputs)
     return Candidate.judge(task, embedding, prior, rows, solver, kernel=kernel, choice=describe(kernel))
 
@@ -80,7 +81,8 @@ def _roughness(task: Task, prior: Prior, rows: Rows) -> Posterior | None:
     unit = replace(task, scale=float(rows.y.square().mean().sqrt()))
     # One residual says little about its own variance. A GP that took it for more would memorise the large ones.
     noise = Parameter(0.8 * unit.scale**2, bounds=(0.5 * unit.scale**2, 2 * unit.scale**2))
-    model = Prior(Matern(variance=0.3 * unit.scale**2), noise).to(rows.x.device)
+    kernel, used = Matern(variance=0.3 * unit.scale**2), screened_columns(prior) or range(rows.x.shape[1])
+    model = Prior(kernel.on(*used), noise).to(rows.x.device)
     model.kernel.initialize(unit.start(rows, reach=0.5))
     learn_on_subset(model, rows, FIRST_ROWS, 15, 1e-3)
     posterior = Exact().condition(model.kernel, *model.data(rows))
@@ -89,4 +91,4 @@ def _roughness(task: Task, prior: Prior, rows: Rows) -> Posterior | None:
     gain = 0.5 * len(rows) * (squares.mean().log() - (squares / varying).mean().log() - varying.log().mean())
     # Heavy tails make that gain noisier, in proportion to the variance of the squares, which is 2 for a Gaussian.
     tails = (squares.var() / squares.mean().square() / 2).clamp(min=1)
-    return posterior if gain > tails * (_ROUGHNESS_EVIDENCE + 0.5 * rows.x.shape[1]) else None
+    return posterior if gain > tails * (_ROUGHNESS_EVIDENCE + 0.5 * len(used)) else None

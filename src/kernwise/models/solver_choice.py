@@ -1,6 +1,9 @@
 """The ``solver`` setting, and the rule behind ``"auto"``."""
 
+import itertools
+import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -9,6 +12,7 @@ from kernwise.models.calibration import crps
 from kernwise.models.prior import Prior
 from kernwise.models.task import Rest, Rows
 from kernwise.solvers import Exact, Fourier, Inducing, Kiss, Neighbors, Posterior, Solver
+from kernwise.solvers.basis import BasisPosterior
 from kernwise.solvers.exact import MAX_ROWS, ExactPosterior
 
 # "auto" solves exactly up to this many rows.
@@ -40,7 +44,9 @@ def _ladders(prior: Prior, rows: Rows, name: str, rest: Rest | None) -> Iterator
     width = prior.kernel.coordinates(rows.x[:1]).shape[1]
     count = len(rows) + (rest.count if rest else 0)
     if name in ("auto", "inducing"):
-        yield [Inducing(rank) for rank in (256, 1024, 2048, 4096) if rank <= 1024 or count * rank**2 <= 1e12]
+        yield [
+            Inducing(rank) for rank in (256, 1024, 2048, 4096) if rank <= max(1024, min(count / 4, 1e6 / count**0.5))
+        ]
     can_search = width and rest is None and (count <= SEARCH_ROWS or width <= _LOW_WIDTH)
     if name == "neighbors" or (name == "auto" and can_search):
         yield [Neighbors(count) for count in (32, 96, 256)]
@@ -59,25 +65,50 @@ def choose_solver(name: str, prior: Prior, train: Rows, held: Rows, rest: Rest |
     if not ladders:
         solver = Inducing() if name == "auto" else SOLVERS[name]()
         return solver, prior.condition(solver, train)
-    best, *others = (_climb(ladder, prior, train, held[:_JUDGED_ROWS]) for ladder in ladders)
+    best, *others = _race(ladders, prior, train, held[:_JUDGED_ROWS])
     for other in others:
         # A basis that holds the kernel is the exact GP, so a local one must beat it by more than chance.
-        gains = best[0] - other[0]
+        gains = best.losses - other.losses
         if gains.mean() > 2 * gains.std() / len(gains) ** 0.5:
             best = other
-    return best[1:]
+    return best.solver, best.posterior
 
 
-def _climb(ladder: list[Solver], prior: Prior, train: Rows, held: Rows) -> tuple[Tensor, Solver, Posterior]:
-    """The first member that gains little over the one before: its held-out losses, itself and its posterior."""
-    last = torch.inf
-    for solver in ladder:
-        posterior = prior.condition(solver, train)
-        losses = crps(*prior.errors(posterior, held))
-        if losses.mean() > (1 - _WORTHWHILE_GAIN) * last:
-            break
-        last = float(losses.mean())
-    return losses, solver, posterior
+@dataclass(frozen=True)
+class _Trial:
+    """A solver's held-out losses, and what their mean gained over the last member of its family."""
+
+    solver: Solver
+    posterior: Posterior
+    losses: Tensor
+    gain: float
+
+    @property
+    def loss(self) -> float:
+        return float(self.losses.mean())
+
+    def may_reach(self, loss: float) -> bool:
+        """Whether the family still gains, and fast enough."""
+        return self.gain > _WORTHWHILE_GAIN * self.loss and self.loss - self.gain < loss
+
+
+def _race(ladders: list[list[Solver]], prior: Prior, train: Rows, held: Rows) -> list[_Trial]:
+    """Enlarge the families in turn, and return the last trial of each, or a basis that leaves nothing to gain."""
+    trials: dict[int, _Trial] = {}
+    for solvers in itertools.zip_longest(*ladders):
+        for family, solver in enumerate(solvers):
+            last = trials.get(family)
+            if solver is None or (last and not last.may_reach(min(trial.loss for trial in trials.values()))):
+                continue
+            posterior = prior.condition(solver, train)
+            residuals, variances = prior.errors(posterior, held)
+            losses = crps(residuals, variances)
+            trials[family] = _Trial(solver, posterior, losses, last.loss - float(losses.mean()) if last else math.inf)
+            # A loss is in y's units, so it gains half the share that a variance does.
+            negligible = 2 * _WORTHWHILE_GAIN * min(variances.median(), residuals.square().mean())
+            if isinstance(posterior, BasisPosterior) and posterior.sums.missed / len(train) < negligible:
+                return [trials[family]]
+    return list(trials.values())
 
 
 def updated(posterior: Posterior, x: Tensor, y: Tensor, noise: Tensor, may_switch: bool) -> Posterior:

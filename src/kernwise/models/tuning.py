@@ -1,5 +1,7 @@
 """Learning a GP's parameters by how well it predicts held-out rows from their nearest training rows."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
@@ -10,7 +12,7 @@ from kernwise.models.task import Rows
 from kernwise.solvers import maximize
 from kernwise.solvers.neighbors import local_moments
 from kernwise.solvers.repeats import distinct_rows
-from kernwise.solvers.search import NeighborIndex
+from kernwise.solvers.search import index_points
 
 # As in the calibration, no variance is below this share of the mean squared error.
 _FLOOR = 0.02
@@ -18,28 +20,51 @@ _FLOOR = 0.02
 _DRIFT, _HOLD = 3.0, 1.0
 # The weight of the log RMSE beside the negative log likelihood.
 _ACCURACY = 4.0
+# Fewer neighbours are taken if they lose less than this, which is a fifth of a percent of the RMSE.
+_NEGLIGIBLE = 0.01
+_FEWEST_NEIGHBORS = 8
 
 
-def tune(prior: Prior, train: Rows, held: Rows, effort: Effort) -> None:
-    """Change ``prior`` in place. Neighbours are sought again in each round, since the metric has moved."""
+def tune(prior: Prior, train: Rows, held: Rows, effort: Effort, may_thin: bool) -> int:
+    """Change ``prior`` in place, and return how many neighbours it needs. With ``may_thin``, that can be few."""
     first, group = distinct_rows(train.x)
     counts = torch.bincount(group).double()
     # Repeats are merged as the solver will merge them. Known noise is averaged, which is exact where it is equal.
     y, known = (torch.bincount(group, values) / counts for values in (train.y, train.known))
     train = Rows(train.x[first], y, known)
-    for steps, count in effort.tuning_rounds:
-        near = NeighborIndex(prior.kernel.coordinates(train.x)).nearest(prior.kernel.coordinates(held.x), count)
 
-        def objective(near_rows: Rows = train[near], repeats: Tensor = counts[near]) -> Tensor:
-            near_x, near_y, near_noise = prior.data(near_rows)
-            x, y, noise = prior.data(held)
-            mean, variance = local_moments(prior.kernel, x, near_x, near_y, near_noise / repeats)
-            squares = (y - mean).square()
-            variance = variance.clamp(min=0) + noise + _FLOOR * squares.mean()
-            # The likelihood alone would trade accuracy on hard rows for confidence on easy ones.
-            loss = 0.5 * ((squares / variance + variance.log()).mean() + _ACCURACY * (squares.mean() + 1e-300).log())
-            moved = sum(p.mean().square() for p in prior.parameters())
-            return -loss - (_DRIFT * drift(prior) + _HOLD * moved) / len(held)
+    def search(count: int) -> Tensor:
+        return index_points(prior.kernel.coordinates(train.x)).nearest(prior.kernel.coordinates(held.x), count)
 
+    def objective(near: Tensor) -> Callable[[], Tensor]:
+        near_rows, repeats = train[near], counts[near]
+        return lambda: -_loss(prior, held, near_rows, repeats)
+
+    needed = effort.neighbors
+    near = search(effort.tuning_rounds[0][1])
+    for number, (steps, count) in enumerate(effort.tuning_rounds, 1):
         # A step costs in proportion to the rows, so fewer rows get more steps.
-        maximize(objective, prior, round(steps * min(effort.tuning_rows / len(held), 3) ** 0.6), tolerance=1e-4)
+        steps = round(steps * min(effort.tuning_rows / len(held), 3) ** 0.6)
+        maximize(objective(near[:, :count]), prior, steps, tolerance=1e-4)
+        if number < len(effort.tuning_rounds):
+            # The metric has moved, so neighbours are sought again.
+            near = search(needed)
+            if may_thin:
+                enough = objective(near)() - _NEGLIGIBLE
+                # The parameters suit few neighbours so far, so half are dropped only if a quarter would do.
+                while needed >= 2 * _FEWEST_NEIGHBORS and objective(near[:, : needed // 4])() > enough:
+                    needed //= 2
+                near = near[:, :needed]
+    return needed
+
+
+def _loss(prior: Prior, held: Rows, near_rows: Rows, repeats: Tensor) -> Tensor:
+    near_x, near_y, near_noise = prior.data(near_rows)
+    x, y, noise = prior.data(held)
+    mean, variance = local_moments(prior.kernel, x, near_x, near_y, near_noise / repeats)
+    squares = (y - mean).square()
+    variance = variance.clamp(min=0) + noise + _FLOOR * squares.mean()
+    # The likelihood alone would trade accuracy on hard rows for confidence on easy ones.
+    loss = 0.5 * ((squares / variance + variance.log()).mean() + _ACCURACY * (squares.mean() + 1e-300).log())
+    moved = sum(p.mean().square() for p in prior.parameters())
+    return loss + (_DRIFT * drift(prior) + _HOLD * moved) / len(held)

@@ -16,6 +16,7 @@ from kernwise.models.evidence import learn_on_subset
 from kernwise.models.novelty import Novelty, principal_axes
 from kernwise.models.pretraining import Pretraining, freeze, network_maker
 from kernwise.models.prior import FIRST_FEATURE, MEAN, NOISE, NOVELTY, Prior, learned_noise
+from kernwise.models.screening import screened_columns
 from kernwise.models.solver_choice import SEARCH_ROWS, SOLVERS
 from kernwise.models.task import Rows, Task
 from kernwise.models.tuning import tune
@@ -32,11 +33,14 @@ _INDUCING_RANK = 256
 _SHAPE_QUANTILE = 0.995
 
 
-def fit_wide(task: Task, network: str | nn.Module, solver: str | Solver, effort: Effort) -> Candidate:
-    """Train the networks, then tune and judge the GP on top of them."""
+def fit_wide(
+    task: Task, network: str | nn.Module, solver: str | Solver, effort: Effort, screened: Prior | None = None
+) -> Candidate:
+    """Train the networks, with a focus on any ``screened`` columns, then tune and judge the GP on top of them."""
     task.progress.stage("Training the network")
     pretraining = Pretraining.prepare(task, network)
-    members = [member for member, _ in pretraining.ensemble(network_maker(network, task, None), effort)]
+    make = network_maker(network, task, None, screened_columns(screened))
+    members = [member for member, _ in pretraining.ensemble(make, effort)]
     for member in members:
         freeze(member)
 
@@ -54,7 +58,9 @@ def fit_wide(task: Task, network: str | nn.Module, solver: str | Solver, effort:
     held = _without_freaks(rows[task.held][: effort.tuning_rows])
     if isinstance(chosen, Exact | Neighbors):
         prior = _prior(task, held, features, inputs, is_local=True)
-        tune(prior, rows[task.train], held, effort)
+        may_thin = isinstance(solver, str) and isinstance(chosen, Neighbors)
+        needed = tune(prior, rows[task.train], held, effort, may_thin)
+        chosen = Neighbors(needed) if may_thin else chosen
     else:
         prior = _prior(task, held, features, inputs, is_local=False)
         learn_on_subset(prior, held, 1024, 25)

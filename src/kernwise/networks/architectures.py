@@ -11,25 +11,32 @@ from kernwise.networks.stored import StoredModule
 from kernwise.storage import storable
 
 _COSINES = 4
+_AJAR = 0.02
 
 
 @storable
 class TabularNetwork(StoredModule):
     """SiLU layers on an embedding of each column: its value and four learned cosines, under a learned gate.
 
-    The features are the last hidden layer, or a linear map of it to ``outputs`` numbers.
+    The features are the last hidden layer, or a linear map of it to ``outputs`` numbers. With a ``focus`` on some
+    columns, the others get no cosines, and their gates start all but shut.
     """
 
     learning_rate = 0.013
 
-    def __init__(self, columns: int, width: int = 96, depth: int = 6, outputs: int | None = None) -> None:
+    def __init__(
+        self, columns: int, width: int = 96, depth: int = 6, outputs: int | None = None, focus: list[int] | None = None
+    ) -> None:
         super().__init__()
-        self.columns, self.width, self.depth, self.outputs = columns, width, depth, outputs
-        self.gate = nn.Parameter(torch.ones(columns))
-        self.frequency = nn.Parameter(1.5 * torch.randn(_COSINES * columns))
-        self.phase = nn.Parameter(2 * math.pi * torch.rand(_COSINES * columns))
-        self.amplitude = nn.Parameter(0.3 * torch.randn(_COSINES * columns))
-        sizes = [(1 + _COSINES) * columns] + [width] * depth
+        self.columns, self.width, self.depth, self.outputs, self.focus = columns, width, depth, outputs, focus
+        self._waving = focus or slice(None)
+        gate = torch.full([columns], _AJAR)
+        gate[self._waving] = 1.0
+        self.gate, waves = nn.Parameter(gate), _COSINES * len(gate[self._waving])
+        self.frequency = nn.Parameter(1.5 * torch.randn(waves))
+        self.phase = nn.Parameter(2 * math.pi * torch.rand(waves))
+        self.amplitude = nn.Parameter(0.3 * torch.randn(waves))
+        sizes = [columns + waves] + [width] * depth
         self.layers = nn.ModuleList(nn.Linear(*pair) for pair in itertools.pairwise(sizes))
         self.bottleneck = nn.Identity() if outputs is None else nn.Linear(width, outputs)
 
@@ -37,8 +44,8 @@ class TabularNetwork(StoredModule):
         return [self.gate, self.frequency, self.phase, self.amplitude]
 
     def forward(self, x: Tensor) -> Tensor:
-        cosines = torch.addcmul(self.phase, x.repeat(1, _COSINES), self.frequency).cos()
-        hidden = torch.cat([x * self.gate, cosines * (self.amplitude * self.gate.repeat(_COSINES))], 1)
+        cosines = torch.addcmul(self.phase, x[:, self._waving].repeat(1, _COSINES), self.frequency).cos()
+        hidden = torch.cat([x * self.gate, cosines * (self.amplitude * self.gate[self._waving].repeat(_COSINES))], 1)
         for layer in self.layers:
             hidden = silu(layer(hidden))
         return _in_full_precision(self.bottleneck, hidden)

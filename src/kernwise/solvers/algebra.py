@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+import scipy
 import torch
 from torch import Tensor
 
@@ -60,11 +62,12 @@ def log_determinant(factor: Tensor) -> Tensor:
 
 def gaussian_draws(covariance: Tensor, count: int, generator: torch.Generator) -> Tensor:
     """(n, count) draws from N(0, covariance), which may be singular."""
-    root, failed = torch.linalg.cholesky_ex(covariance)
-    if failed:
-        values, vectors = torch.linalg.eigh(covariance)
-        root = vectors * values.clamp(min=0).sqrt()
-    return root @ normal([len(root), count], generator, root)
+    # Pivoted Cholesky stops at the rank. On correlations, rows of small variance are resolved as well as the others.
+    stds = covariance.diagonal().clamp(min=1e-300).sqrt()
+    correlation = (covariance / stds / stds[:, None]).clamp_(-1, 1).numpy(force=True)
+    lower, order, rank, _ = scipy.linalg.lapack.dpstrf(correlation, tol=1e-12, lower=True)
+    root = torch.as_tensor(np.tril(lower[:, :rank])[order.argsort()]).to(stds)
+    return stds[:, None] * (root @ normal([len(root), count], generator, root)[:rank])
 
 
 def with_gradient(value: Tensor, inputs: Sequence[Tensor], gradients: Sequence[Tensor | None]) -> Tensor:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from kernwise.bases import blocks, prior_functions
 from kernwise.kernels import Kernel
@@ -14,7 +14,7 @@ from kernwise.solvers.algebra import LOG_2PI, cholesky, half_solve, solve
 from kernwise.solvers.base import Posterior, Solver
 from kernwise.solvers.exact import Exact
 from kernwise.solvers.repeats import merge_repeats
-from kernwise.solvers.search import NeighborIndex
+from kernwise.solvers.search import index_points
 from kernwise.storage import storable
 
 # The likelihood is a sum over rows; beyond this many it is estimated from a fixed random sample of its terms.
@@ -72,7 +72,7 @@ class Neighbors(Solver):
             if len(run := later[(later >= start) & (later < stop)]):
                 parts = (slice(0, start), slice(start, stop))
                 found = torch.cat(
-                    [p.start + NeighborIndex(points[p]).nearest(points[run], self.count) for p in parts], 1
+                    [p.start + index_points(points[p]).nearest(points[run], self.count) for p in parts], 1
                 )
                 distances = (
                     (points[found] - points[run, None]).square().sum(2).masked_fill(found >= run[:, None], math.inf)
@@ -109,7 +109,7 @@ class NeighborsPosterior(Posterior):
         self.x, self.y, self.noise = x.detach().clone(), y.detach(), noise.detach()
         self.width = count * max(count, x.shape[1] // 4)
         self._x, self._y, self._noise = merge_repeats(self.x, self.y, self.noise)
-        self._index = NeighborIndex(_coordinates(kernel, self._x))
+        self._index = index_points(_coordinates(kernel, self._x))
 
     def _nearest(self, x: Tensor) -> Tensor:
         return self._index.nearest(_coordinates(self.kernel, x), self.count)
@@ -139,11 +139,13 @@ class NeighborsPosterior(Posterior):
         positions = torch.cat([positions, index[used.shape[1] :, None].expand(len(x), -1, 1)], 2)
         weights = torch.cat([-weights, x.new_ones(*x.shape[:2], 1)], 2)
         half = x.new_empty(len(x), len(index), x.shape[1])
+        # Only the lower triangle of the points' covariance is computed, with its diagonal blocks halved.
         for rows in blocks(len(index), noise.numel(), least=32):
-            tile = self.kernel(points, points[:, rows]).clone()
-            tile[:, rows].diagonal(0, 1, 2).add_(noise[:, rows])
+            tile = nn.functional.pad(self.kernel(points[:, rows.start :], points[:, rows]), (0, 0, rows.start, 0))
+            tile[:, rows].mul_(0.5).diagonal(0, 1, 2).add_(0.5 * noise[:, rows])
             half[:, rows] = _combine(tile, positions, weights).mT
-        return _combine(half, positions, weights).view(*shape, -1)
+        lower = _combine(half, positions, weights)
+        return (lower + lower.mT).view(*shape, -1)
 
     def functions(self, count: int, generator: torch.Generator) -> Callable[[Tensor], Tensor]:
         prior = prior_functions(self.kernel, count, generator)
@@ -177,5 +179,5 @@ def _combine(values: Tensor, positions: Tensor, weights: Tensor) -> Tensor:
     """Σₖ weights[b, i, k] · values[b, positions[b, i, k]]: in each batch, a sparse matrix times a dense one."""
     starts = values.shape[1] * torch.arange(len(values), device=values.device)[:, None, None]
     index, table, shares = (part.flatten(0, 1).contiguous() for part in (starts + positions, values, weights))
-    sums = torch.nn.functional.embedding_bag(index, table, per_sample_weights=shares, mode="sum")
+    sums = nn.functional.embedding_bag(index, table, per_sample_weights=shares, mode="sum")
     return sums.unflatten(0, positions.shape[:2])
