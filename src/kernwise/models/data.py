@@ -1,7 +1,8 @@
 """The rows that a user gave, checked but not yet encoded."""
 
+import math
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -58,6 +59,13 @@ class Data:
         """What parts of one data set have in common."""
         columns = self.X.names if isinstance(self.X, Table) else self.X.shape[1:]
         return f"inputs {columns}, targets {self.names or self.y.shape[1]}, {'no ' * (self.groups is None)}groups"
+
+    def some_columns(self, count: int) -> Iterator[np.ndarray]:
+        """About ``count`` evenly spread columns of X, as numbers that are equal where the cells are."""
+        inputs = table_or_array(self.X)
+        columns = inputs.columns if isinstance(inputs, Table) else inputs.reshape(len(self), -1).T
+        chosen = columns[:: math.ceil(len(columns) / count) or 1]
+        return (column.identities() if isinstance(column, Column) else column for column in chosen)
 
     def checksum(self) -> int:
         """A number that tells these rows from others."""

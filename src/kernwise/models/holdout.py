@@ -10,7 +10,7 @@ from kernwise.models.data import Data
 from kernwise.tables import Timeline
 
 _MAX_HELD, _MAX_RANDOM_HELD = 2000, 20_000
-_MANY_VALUES = 20
+_MANY_VALUES, _MAX_COPIES, _TELLING_COLUMNS = 20, 4, 16
 _RANDOM = "random rows"
 
 
@@ -32,13 +32,34 @@ class Split:
         return np.bincount(self.train, minlength=len(self.train) + len(self.held)) > 0
 
 
-def _copies(y: np.ndarray) -> np.ndarray | None:
-    """Labels for rows of equal target, if every value comes in pairs, or in threes and so on, as no sample's does.
+def _copies(data: Data) -> np.ndarray | None:
+    """Labels for the sets of equal rows, if their sizes show that rows were copied.
 
-    The table was then copied whole, and a row whose twin is trained on says nothing about a new row.
+    A row whose twin is trained on then says nothing about a new row.
     """
-    _, labels, counts = np.unique(y, return_inverse=True, return_counts=True)
-    return labels if len(counts) >= _MANY_VALUES and np.gcd.reduce(counts) > 1 else None
+    _, labels, sizes = np.unique(data.y[:, 0], return_inverse=True, return_counts=True)
+    if len(sizes) >= _MANY_VALUES and np.gcd.reduce(sizes) > 1:
+        # The whole table was copied, and perhaps numbered anew.
+        return labels
+    for values in data.some_columns(_TELLING_COLUMNS):
+        if len(sizes) > 0.99 * len(data):
+            return None
+        keys = labels * len(data) + np.unique(values, return_inverse=True)[1]
+        _, labels, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+    return labels if _are_unnatural(np.bincount(sizes, minlength=_MAX_COPIES + 2)) else None
+
+
+def _are_unnatural(counts: np.ndarray) -> bool:
+    """Whether independent draws could not give ``counts[k]`` sets of each size k.
+
+    Such sizes follow a mixture of Poisson distributions, for which k! counts[k] is log-convex. So where there are
+    many pairs for each single row, there must be triples too.
+    """
+    k = np.arange(2, _MAX_COPIES + 1)
+    least = (
+        k / (k + 1) * (counts[k] - 2 * counts[k] ** 0.5).clip(0) ** 2 / (counts[k - 1] + 2 * counts[k - 1] ** 0.5 + 1)
+    )
+    return bool((least > 3 * counts[k + 1] + 3).any())
 
 
 def split_sample(
@@ -52,7 +73,9 @@ def split_sample(
     if timeline := Timeline.find(data.X, data.y, share=len(data) / total, **reading):
         split = hold_out(data.y, rng, None, timeline.order, total)
         return split, lambda part: timeline.is_from(timeline.order[len(split.train)], part.X)
-    return hold_out(data.y, rng, None, None, total), lambda part: np.zeros(len(part), bool)
+    return hold_out(data.y, rng, _copies(data), None, total, "sets of copied rows"), lambda part: np.zeros(
+        len(part), bool
+    )
 
 
 def _codes(keys: np.ndarray) -> np.ndarray:
@@ -62,16 +85,18 @@ def _codes(keys: np.ndarray) -> np.ndarray:
 
 
 def hold_out(
-    y: np.ndarray, rng: np.random.Generator, groups: np.ndarray | None, time_order: np.ndarray | None, total: int
+    y: np.ndarray,
+    rng: np.random.Generator,
+    groups: np.ndarray | None,
+    time_order: np.ndarray | None,
+    total: int,
+    kind: str = "groups",
 ) -> Split:
     """Whole groups where given, the latest block of a time series, or else random rows. y is (n, targets)."""
     n = len(y)
     count = min(round(min(0.2 * n, max(0.1 * n, 400))), _MAX_HELD)
     count = max(count, min(n - 1, 1))
     order = rng.permutation(n)
-    kind = "groups"
-    if groups is None and time_order is None:
-        groups, kind = _copies(y[:, 0]), "sets of copied rows"
     if groups is not None:
         sizes = np.bincount(groups)
         if len(sizes) < 2:

@@ -206,6 +206,10 @@ class Column:
         """Return (n,) seconds since midnight, with NaN where a time is missing."""
         return self.as_text._rows(self.as_text.cells.clock, "a time of day")
 
+    def identities(self) -> np.ndarray:
+        """Return (n,) whole numbers that are equal where the cells are."""
+        return self.to_arrow().dictionary_encode("encode").indices.to_numpy()
+
     def labels(self, cased: bool = False) -> tuple[list[str], np.ndarray]:
         """Return a label for each cell, "" if it is missing, and each row's index among them.
 

@@ -16,6 +16,7 @@ from kernwise.tables.table import Table
 from kernwise.tables.targets import as_numbers
 
 _MIN_STEPS = 20
+_PANEL_FILL = 0.4
 
 
 # A column's name, and the method that reads the time from it.
@@ -59,6 +60,20 @@ def _time_keys(table: Table) -> Iterator[list[Key]]:
             yield [key]
 
 
+def _is_panel(table: Table, sizes: np.ndarray, share: float) -> bool:
+    """Return whether a column names the units of a panel, in rows that come in runs of ``sizes`` for each time.
+
+    A unit has at most one row at a time, and has one at a fair part of the times.
+    """
+    times = np.repeat(np.arange(len(sizes)), sizes)
+    for column in table.columns:
+        units = column.identities()
+        filled = len(np.unique(units * len(sizes) + times))
+        if filled >= 0.98 * len(table) and filled >= max(_PANEL_FILL * share * len(sizes), 2) * (units.max() + 1):
+            return True
+    return False
+
+
 def _persists(y: np.ndarray) -> bool:
     """Return whether a series is correlated with its last value, beyond chance."""
     y = y - y.mean()
@@ -80,8 +95,8 @@ class Timeline:
     ) -> "Timeline | None":
         """Return the timeline if the rows, which are a random ``share`` of the data, form a time series.
 
-        They do if a column tells the time, there is one row for each time (or the same number for most, as in a
-        panel), and y, if given, is correlated from one time to the next. Columns count even if no model uses them.
+        They do if a column tells the time, there is one row for each time (or the same number for most, or a panel),
+        and y, if given, is correlated from one time to the next. Columns count even if no model uses them.
         """
         table = table_or_array(X)
         if not isinstance(table, Table):
@@ -100,7 +115,10 @@ class Timeline:
             usual = np.median(sizes)
             # In a sample, the number of rows for each time also varies by chance.
             spread = 0.1 * usual + 2 * np.sqrt((1 - share) * usual)
-            if len(starts) < _MIN_STEPS or np.mean(np.abs(sizes - usual) <= spread) < 0.8:
+            if len(starts) < _MIN_STEPS:
+                continue
+            is_regular = np.mean(np.abs(sizes - usual) <= spread) >= 0.8
+            if not (is_regular or _is_panel(table[rows[starts[-_MIN_STEPS] :]], sizes[-_MIN_STEPS:], share)):
                 continue
             if y is None or any(map(_persists, _means(as_numbers(y).reshape(len(table), -1)[rows], starts).T)):
                 return cls(order, times, keys, (missing, dates))
