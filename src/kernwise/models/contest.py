@@ -8,7 +8,7 @@ from kernwise.models.fitted import Checked
 from kernwise.models.plain import Family, first_prior
 from kernwise.models.prior import Prior
 from kernwise.models.screening import screened_prior
-from kernwise.models.shallow import finish_shallow, judge_shallow, screening_loss
+from kernwise.models.shallow import finish_shallow, judge_shallow, quick_losses
 from kernwise.models.task import Task
 from kernwise.models.wide import fit_wide
 from kernwise.solvers import Solver
@@ -43,9 +43,10 @@ def better_of_both(task: Task, solver: str | Solver, effort: Effort) -> Checked:
     deep = fit_wide(task, "auto", solver, effort, prior)
     prior = prior or _first(task, _guided_by(deep))
     has_season = any(isinstance(part, Periodic) for part in prior.modules())
-    allowed = _PROMISING[rows > _MANY_ROWS] * deep.losses.mean()
-    if not (is_small or has_season) and screening_loss(task, prior) > allowed:
-        return deep.finish(task)
+    if not (is_small or has_season):
+        first = quick_losses(task, prior)
+        if first.mean() > _PROMISING[rows > _MANY_ROWS] * deep.losses[: len(first)].mean():
+            return deep.finish(task)
     shallow = judge_shallow(task, prior, solver, effort)
     gains = shallow.losses * (_SEASON_CREDIT if has_season else 1) - deep.losses
     squares = shallow.residuals.square()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from kernwise.bases.grid import check_columns
 from kernwise.kernels import RBF, Kernel, Matern, Parameter, SpectralMixture
-from kernwise.kernels.base import center_and_spread
+from kernwise.kernels.base import Columns, center_and_spread
 from kernwise.models.calibration import Calibration
 from kernwise.models.candidate import Candidate
 from kernwise.models.effort import Effort
@@ -72,6 +72,7 @@ def first_prior(task: Task, rows: Rows, family: Family) -> Prior:
 def refined(prior: Prior, rows: Rows, size: int, family: Family) -> Prior:
     """The prior as learned from ``size`` rows. For "auto", a Matérn gets rougher for as long as that is more likely."""
     if family.kernel == "auto" and (columns := screened_columns(prior)):
+        assert isinstance(prior.kernel, Columns)
         inner = refined(Prior(prior.kernel.base, prior.noise), rows.with_inputs(rows.x[:, columns]), size, family)
         return Prior(inner.kernel.on(*columns), inner.noise)
     value = learn_on_subset(prior, rows, size, 25)

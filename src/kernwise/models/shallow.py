@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+from torch import Tensor
+
 from kernwise.kernels import Kernel, Matern, Parameter
 from kernwise.models.calibration import Calibration, crps
 from kernwise.models.candidate import Candidate, novelty_term
@@ -17,17 +19,16 @@ from kernwise.networks import run_in_blocks
 from kernwise.solvers import Exact, Posterior, Solver
 from kernwise.solvers.exact import ExactPosterior
 
-_SCREENING_ROWS = 1500
+_QUICK_ROWS = 1500
 # The log likelihood that a varying noise must gain over a constant one.
 _ROUGHNESS_EVIDENCE = 4.0
 _LEAST_ERRING_ROWS = 8
 
 
-def screening_loss(task: Task, prior: Prior) -> float:
-    """The held-out loss of ``prior`` given a part of the training rows: a quick upper bound on the full GP's."""
-    rows = task.rows[task.train][:_SCREENING_ROWS]
-    held = task.rows[task.held]
-    return float(crps(*prior.errors(prior.condition(Exact(), rows), held)).mean())
+def quick_losses(task: Task, prior: Prior) -> Tensor:
+    """The first held-out rows' losses given a part of the training rows: an upper bound on the full GP's."""
+    rows, held = (task.rows[part][:_QUICK_ROWS] for part in (task.train, task.held))
+    return crps(*prior.errors(prior.condition(Exact(), rows), held))
 
 
 def judge_shallow(task: Task, prior: Prior, solver: str | Solver, effort: Effort) -> Candidate:
@@ -68,7 +69,7 @@ def finish_shallow(task: Task, candidate: Candidate, effort: Effort) -> Checked:
 
 def _roughness(task: Task, prior: Prior, rows: Rows) -> Posterior | None:
     """A GP of |residual|^⅔, which is close to Gaussian, or ``None`` if that does not depend on the inputs."""
-    rows = rows[:_SCREENING_ROWS]
+    rows = rows[:_QUICK_ROWS]
     if len(rows) < 40:
         return None
     residuals, variances = Exact().condition(prior.kernel, *prior.data(rows)).leave_one_out()

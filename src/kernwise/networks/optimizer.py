@@ -32,7 +32,7 @@ class Adam:
             weight.grad = None
         return torch._utils._flatten_dense_tensors(gradients)
 
-    def shaped(self, vector: Tensor) -> Sequence[Tensor]:
+    def shaped(self, vector: Tensor) -> list[Tensor]:
         return torch._utils._unflatten_dense_tensors(vector, self.weights)
 
     def direction(self, gradient: Tensor, step: int) -> Tensor:
