@@ -38,6 +38,10 @@ def column_tests(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return ks_2samp(x, y).pvalue
 
 
+def two_sample_and_columns(x: np.ndarray, y: np.ndarray) -> tuple[bool, np.ndarray]:
+    return two_sample(x, y), column_tests(x, y)
+
+
 def independence(x: np.ndarray, y: np.ndarray) -> bool:
     import kt
 

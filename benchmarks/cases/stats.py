@@ -67,15 +67,17 @@ def two_sample_level(data: Path) -> Table:
 @case("two-sample-series", "The two-sample test on series")
 def two_sample_series(data: Path) -> Table:
     """The default test of two independent AR(1) series, at level 0.05 with 99 resamples. The memory is the lag at which
-    the autocorrelation is 0.1. For power, the first column of one series is shifted by two standard deviations."""
+    the autocorrelation is 0.1. For power, over 100 runs, the first column of one series is shifted by two or five
+    standard deviations. The last series is shorter than half of its memory, and so cannot be told from a trend."""
     rows = []
-    for rho, n, columns, runs in ((0.9, 500, 1, 1000), (0.95, 200, 1, 1000), (0.95, 200, 5, 300), (0.98, 200, 1, 500)):
+    plan = (0.9, 500, 1), (0.95, 200, 1), (0.95, 200, 5), (0.98, 200, 1), (0.995, 200, 1)
+    for (rho, n, columns), runs in zip(plan, (1000, 1000, 300, 1000, 500), strict=True):
         null = partial(problems.autoregressive, rho=rho, n=n, columns=columns)
         level = _ours(kw.two_sample_test, null, range(runs), n_resamples=99)
-        power = _ours(kw.two_sample_test, partial(null, shift=2.0), range(100), n_resamples=99)
+        powers = (_ours(kw.two_sample_test, partial(null, shift=s), range(100), n_resamples=99) for s in (2, 5))
         memory = round(np.log(0.1) / np.log(rho))
-        rows.append([f"{rho:g}", memory, n, columns, f"{level:.1%} of {runs:,}", f"{power:.2f}"])
-    return Table(["ρ", "Memory", "Rows a side", "Columns", "False alarms", "Power, 100 runs"], rows)
+        rows.append([f"{rho:g}", memory, n, columns, f"{level:.1%} of {runs:,}", *(f"{p:.2f}" for p in powers)])
+    return Table(["ρ", "Memory", "Rows a side", "Columns", "False alarms", "Power, 2 sd", "Power, 5 sd"], rows)
 
 
 @case("independence-level", "False alarms of the independence test")

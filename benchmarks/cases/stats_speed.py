@@ -89,14 +89,19 @@ def test_ctt(data: Path) -> Table:
     return Table(["Method", "Power", "Seconds"], rows)
 
 
+def shuffled_fifth(rng: np.random.Generator, rows: np.ndarray) -> np.ndarray:
+    shuffled, moved = rows.copy(), rng.random(len(rows)) < 0.2
+    shuffled[moved] = rng.permutation(rows[moved])
+    return shuffled
+
+
 def translations(data: Path, n: int | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """``n`` pairs, or all of them, with a fifth shuffled, and which are intact."""
     with (data / "text" / "tatoeba_en_zh.tsv").open(encoding="utf-8", newline="") as file:
         english, chinese, _ = np.array(list(csv.reader(file, delimiter="\t", quoting=csv.QUOTE_NONE))[1:], object).T
     rng = np.random.default_rng(1)
     first = np.resize(rng.permutation(len(english)), n or len(english))
-    second, moved = first.copy(), rng.random(len(first)) < 0.2
-    second[moved] = rng.permutation(second[moved])
+    second = shuffled_fifth(rng, first)
     return english[first], chinese[second], first == second
 
 

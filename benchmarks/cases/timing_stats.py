@@ -2,30 +2,41 @@
 
 import tempfile
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import roc_auc_score
 
 import kernwise as kw
 from benchmarks import stats_baselines as baselines
-from benchmarks.cases.stats_speed import translations
+from benchmarks.cases.stats_speed import shuffled_fifth, translations
 from benchmarks.causal_peers import peer_pvalue
-from benchmarks.harness import Table, case, process_seconds, ratio, timed
+from benchmarks.harness import Table, best_seconds, case, process_seconds, ratio
 
 NARROW, WIDE = 6, 1000
 SMALL, MEDIUM, LARGE = (100, NARROW), (10_000, NARROW), (1_000_000, NARROW)
 SMALL_WIDE, MEDIUM_WIDE = (100, WIDE), (10_000, WIDE)
 SHAPES = SMALL, MEDIUM, SMALL_WIDE, MEDIUM_WIDE
 _LOSSES = """
-Where kernwise is behind, it mostly does more. At 100 rows its time is that of checking the input and learning
-bandwidths, and for two samples that of a p-value and effect size for every column. The witness runs the whole
-two-sample test. RCIT does not learn its kernels, and [raises too many
-alarms](#the-conditional-test-false-alarms-and-power). `Nystroem` keeps 200 features of a wide table, where
-kernwise whitens all of its columns.
+Where kernwise is not twice as fast:
+
+- At 100 rows a call is hundreds of small array operations, which check the input, scale the columns and learn
+  bandwidths. With 1,000 columns, half of a bare statistic's time goes to learning each column's encoding.
+- The two-sample test also gives every column an effect size and a p-value from its own resamples, which MMDAgg does
+  not. At 10,000 × 1,000, sorting and matrix products take half of its time.
+- With three given variables, two thirds of the time are matrix products and Cholesky factorisations that learn the
+  kernels. RCIT learns none, and [raises too many alarms](#the-conditional-test-false-alarms-and-power).
+- The wide bare statistics spend 60% of their time in one matrix product, at the machine's full rate, and an embedding
+  of a million rows spends 80% of its time on kernel values and their sums.
+""".strip()
+_PAIRS = """
+`PointwiseHSIC` on the odd against the even columns, or on Tatoeba's sentences, with a fifth of the pairs shuffled. The
+AUC is that for finding them. It learns its bandwidths, and whitens all columns of a wide table, where `Nystroem` keeps
+200 features; matrix products are then two thirds of its time.
 """.strip()
 _SCRIPT = """
 import sys, numpy as np, pandas as pd
@@ -74,7 +85,11 @@ def _two_sample_peer(shape: tuple[int, int]) -> tuple[str, Callable[..., Any]]:
 def _tests() -> Iterator[Job]:
     for shape in SHAPES:
         (peer, other), sides = _two_sample_peer(shape), _samples(shape)
-        yield Job("two_sample_test", shape, partial(kw.two_sample_test, *sides), peer, partial(other, *sides))
+        job = Job("two_sample_test", shape, partial(kw.two_sample_test, *sides), peer, partial(other, *sides))
+        yield job
+        if peer == "MMDAgg":
+            both = partial(baselines.two_sample_and_columns, *sides)
+            yield replace(job, peer="MMDAgg, and `ks_2samp` on each column", other=both)
     for shape in SHAPES:
         other = None if shape == MEDIUM_WIDE else partial(baselines.independence, *_sides(shape))
         yield Job("independence_test", shape, partial(kw.independence_test, *_sides(shape)), "HSICAggInc", other)
@@ -83,9 +98,9 @@ def _tests() -> Iterator[Job]:
         columns = table[:, 0], table[:, given + 1], table[:, 1 : given + 1]
         ours, other = partial(kw.independence_test, *columns), partial(peer_pvalue, "rcit", *columns)
         yield Job("independence_test(given=…)", (shape[0], f"2 + {given}"), ours, "RCIT", other)
-    for shape in (SMALL, MEDIUM):
-        ours = partial(kw.discover, _table(*shape), progress=False)
-        yield Job("discover", shape, ours, "PC with RCIT", partial(baselines.graph, _table(*shape)))
+    for shape in (SMALL, MEDIUM, LARGE):
+        other = None if shape == LARGE else partial(baselines.graph, _table(*shape))
+        yield Job("discover", shape, partial(kw.discover, _table(*shape), progress=False), "PC with RCIT", other)
 
 
 def _embedding(x: np.ndarray, points: np.ndarray) -> Any:
@@ -96,36 +111,41 @@ def _witness(x: np.ndarray, y: np.ndarray, points: np.ndarray) -> Any:
     return kw.witness(x, y).predict(points, return_std=True)
 
 
-def _statistics(data: Path) -> Iterator[Job]:
-    scores, density, every = kw.PointwiseHSIC().fit_score, "`KernelDensity` search", (*SHAPES, LARGE)
+def _statistics() -> Iterator[Job]:
+    density, every = "`KernelDensity` search", (*SHAPES, LARGE)
     for name, ours, peer, other, arguments, shapes in (
         ("mmd_squared", kw.mmd_squared, "`rbf_kernel`", baselines.mmd_squared, _samples, SHAPES),
         ("hsic", kw.hsic, "`rbf_kernel`", baselines.hsic, _sides, SHAPES),
         ("MeanEmbedding", _embedding, density, baselines.embedding, lambda s: [_table(*s), _points(s)], every),
         ("witness", _witness, density, baselines.witness, lambda s: [*_samples(s), _points(s)], every),
-        ("PointwiseHSIC", scores, "`Nystroem`", baselines.numeric_pairs, _sides, SHAPES),
     ):
         for shape in shapes:
             yield Job(name, shape, partial(ours, *arguments(shape)), peer, partial(other, *arguments(shape)))
-    for n in (100, 10_000):
-        texts = [side.tolist() for side in translations(data, n)[:2]]
-        other = partial(baselines.text_pairs, *texts)
-        yield Job("PointwiseHSIC", (n, "text"), partial(scores, *texts), "TF-IDF, `TruncatedSVD`", other)
 
 
 def _points(shape: tuple[int, int]) -> np.ndarray:
     return _table(100, shape[1])
 
 
-def _seconds(run: Callable[[], Any], rows: int) -> float:
-    """The best of several calls if they are quick. Each job comes at 100 rows first, where its imports are paid."""
-    first = timed(run)[0]
-    return first if first > 0.7 and rows > 100 else min(first, timed(run, 1 if first > 0.2 else 3)[0])
-
-
 def _row(job: Job) -> list[Any]:
-    ours, other = _seconds(job.ours, job.shape[0]), job.other and _seconds(job.other, job.shape[0])
+    # Each job comes at 100 rows first, where its imports are paid.
+    if job.shape[0] == SMALL[0] and job.other:
+        job.ours(), job.other()
+    ours, other = best_seconds(job.ours), job.other and best_seconds(job.other)
     return [f"`{job.name}`", *job.shape, ours, job.peer, other or "too slow", other and ratio(other, ours)]
+
+
+def _pairs(data: Path) -> Iterator[list[Any]]:
+    for shape in (*SHAPES, (100, "text"), (10_000, "text")):
+        if shape[1] == "text":
+            x, y, intact = translations(data, shape[0])
+            x, y, peer, other = x.tolist(), y.tolist(), "TF-IDF, `TruncatedSVD`", baselines.text_pairs
+        else:
+            table, partners = _table(*shape), shuffled_fifth(np.random.default_rng(1), np.arange(shape[0]))
+            x, y, intact = table[:, ::2].copy(), table[partners, 1::2], partners == np.arange(shape[0])
+            peer, other = "`Nystroem`", baselines.numeric_pairs
+        job = Job("PointwiseHSIC", shape, partial(kw.PointwiseHSIC().fit_score, x, y), peer, partial(other, x, y))
+        yield [*_row(job)[1:], *(f"{roc_auc_score(intact, run()):.3f}" for run in (job.ours, job.other))]
 
 
 def _written(folder: Path, name: str, tables: list[np.ndarray]) -> list[Path]:
@@ -159,7 +179,7 @@ def _commands(folder: Path) -> Iterator[list[Any]]:
 def timing_stats(data: Path) -> list[Table]:
     """Seconds with default settings, on a chain of nonlinear, skewed and heavy-tailed columns. A ratio above 1 is in
     kernwise's favour. Functions of two samples get half of the rows each, and those of pairs half of the columns.
-    Embeddings are fitted and then predict 100 points with their bands. The text is Tatoeba's.
+    Embeddings are fitted and then predict 100 points with their bands.
 
     MMDAgg and its linear-time forms are those of kerneltests, with 999 resamples, and RCIT and PC are causal-learn's.
     The other baselines are a few lines of scikit-learn or SciPy, and do less: they scale no columns, and `ks_2samp`
@@ -167,12 +187,14 @@ def timing_stats(data: Path) -> list[Table]:
     and graphs refuse 1,000 columns, and the bare statistics are quadratic, so they have no million rows. The tests'
     times at that size have [their own section](#a-million-rows).
     """
-    functions = [_row(job) for jobs in (_tests(), _statistics(data)) for job in jobs]
+    functions = [_row(job) for jobs in (_tests(), _statistics()) for job in jobs]
+    pairs = list(_pairs(data))
     with tempfile.TemporaryDirectory() as folder:
         commands = sorted(_commands(Path(folder)), key=lambda row: row[0])
     floor = process_seconds("-c", "import torch")
     return [
         Table(["Function", "Rows", "Columns", "kernwise, s", "Peer", "Its time, s", "Ratio"], functions, _LOSSES),
+        Table(["Pairs", "Columns", "`fit_score`, s", "Peer", "Its time, s", "Ratio", "AUC", "Its AUC"], pairs, _PAIRS),
         Table(
             ["Command", "Rows", "Columns", "kernwise, s", "With `--report`, s", "Script, s", "Ratio"],
             commands,
