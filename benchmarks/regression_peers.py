@@ -1,6 +1,8 @@
 """Other regressors. Each fits a fold, and returns its test means, with stds where it has them."""
 
 import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -29,7 +31,27 @@ def scikit_learn_matern(fold: Fold) -> tuple[np.ndarray, np.ndarray]:
     return model.predict(scaler.transform(fold.X_test), return_std=True)
 
 
+class Variational(NamedTuple):
+    """A fitted GPyTorch deep kernel, in standardised units. ``inputs`` turns an array into what ``network`` takes."""
+
+    inputs: Callable[[np.ndarray], torch.Tensor]
+    network: torch.nn.Module
+    head: torch.nn.Module
+    likelihood: torch.nn.Module
+
+    def posterior(self, X: np.ndarray) -> Any:
+        return self.head(self.network(self.inputs(X)))
+
+
 def gpytorch_variational(fold: Fold, epochs: int = 30, device: str = "cpu") -> tuple[np.ndarray, np.ndarray]:
+    model = fit_variational(fold, epochs, device)
+    with torch.no_grad():
+        predicted = model.likelihood(model.posterior(fold.X_test))
+        mean, std = predicted.mean.numpy(force=True), predicted.stddev.numpy(force=True)
+    return mean * fold.y.std() + fold.y.mean(), std * fold.y.std()
+
+
+def fit_variational(fold: Fold, epochs: int = 30, device: str = "cpu") -> Variational:
     """d-1000-500-50-2, an RBF on 64 inducing points, the ELBO, batches of 256, and Adam with cosine decay."""
     import gpytorch
 
@@ -45,7 +67,11 @@ def gpytorch_variational(fold: Fold, epochs: int = 30, device: str = "cpu") -> t
 
     torch.manual_seed(0)
     scaler = StandardScaler().fit(fold.X)
-    x, test = (torch.tensor(scaler.transform(rows)).float().to(device) for rows in (fold.X, fold.X_test))
+
+    def inputs(rows: np.ndarray) -> torch.Tensor:
+        return torch.tensor(scaler.transform(rows)).float().to(device)
+
+    x = inputs(fold.X)
     y = torch.tensor((fold.y - fold.y.mean()) / fold.y.std()).float().to(device)
     layers = [torch.nn.Linear(*pair) for pair in ((x.shape[1], 1000), (1000, 500), (500, 50), (50, 2))]
     network = torch.nn.Sequential(*[part for layer in layers for part in (layer, torch.nn.ReLU())][:-1]).to(device)
@@ -63,8 +89,5 @@ def gpytorch_variational(fold: Fold, epochs: int = 30, device: str = "cpu") -> t
         optimizer.step()
         decay.step()
     torch.set_flush_denormal(False)
-    elbo.eval()
-    with torch.no_grad():
-        predicted = likelihood(head(network(test)))
-        mean, std = predicted.mean.numpy(force=True), predicted.stddev.numpy(force=True)
-    return mean * fold.y.std() + fold.y.mean(), std * fold.y.std()
+    elbo.eval().requires_grad_(False)
+    return Variational(inputs, network.requires_grad_(False), head, likelihood)

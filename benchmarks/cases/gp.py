@@ -105,4 +105,21 @@ def forecast(data: Path) -> list[Table]:
     return [
         Table(("Spectral mixture", "Months seen", "Months ahead", "RMSE by seed, sorted", "Seconds a fit"), mixtures),
         Table(("Last 60 months of CO₂", "RMSE, ppm", "95% coverage"), defaults),
+        Table(
+            ("`GPRegressor()` from many origins", "Origins", "Months ahead", "95% coverage", "In the last third"),
+            [
+                ("Airline passengers", *_coverage(airline, range(54, 121, 6), 24)),
+                ("CO₂", *_coverage(co2, range(120, len(co2) - 60, 36), 60)),
+            ],
+            "The allowance for a turn was set on simulated series and on ten other cuts of these two.",
+        ),
     ]
+
+
+def _coverage(y: np.ndarray, origins: range, ahead: int) -> tuple[int, int, str, str]:
+    months, covered = np.arange(len(y), dtype=float)[:, None], []
+    for origin in origins:
+        future = slice(origin, origin + ahead)
+        lower, upper = kw.GPRegressor().fit(months[:origin], y[:origin]).predict_interval(months[future])
+        covered.append((lower <= y[future]) & (y[future] <= upper))
+    return len(origins), ahead, f"{np.mean(covered):.0%}", f"{np.mean(np.array(covered)[:, -ahead // 3 :]):.0%}"

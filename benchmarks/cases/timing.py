@@ -28,6 +28,7 @@ from kernwise.team import Team
 
 SMALL, MEDIUM, SMALL_WIDE, MEDIUM_WIDE = (100, 10), (10_000, 10), (100, 1000), (10_000, 1000)
 PEER_ROWS = 1000
+_GRADIENT = "torch_view, with a gradient"
 _SCRIPT = """
 import sys, pandas as pd, catboost
 job, model, data, out = sys.argv[1:]
@@ -84,6 +85,7 @@ Calls = dict[tuple[str, int | None], Callable[[], Any]]
 def _our_calls(model: Any, path: Path) -> Calls:
     fold = _fold(*MEDIUM)
     new, point = fold.X_test, torch.tensor(fold.X_test[:5], requires_grad=True)
+    view = model.torch_view()
     calls: Calls = {
         ("predict(return_std=True)", 1): lambda: model.predict(new[:1], return_std=True),
         ("predict_summary", 10_000): lambda: model.predict_summary(fold.X),
@@ -92,7 +94,7 @@ def _our_calls(model: Any, path: Path) -> Calls:
         ("sample_y(n_samples=10)", 1000): lambda: model.sample_y(new, 10),
         ("sample_function(10)", 1000): lambda: model.sample_function(10)(new),
         ("suggest", 1000): lambda: model.suggest(new),
-        ("torch_view, with a gradient", 5): lambda: model.torch_view()(point)[0].sum().backward(),
+        (_GRADIENT, 5): lambda: view(point)[0].sum().backward(),
         ("column_importances", 1000): lambda: model.column_importances(new, fold.y_test),
         ("update", 100): lambda: copy.copy(model).update(new[:100], fold.y_test[:100]),
         ("save", None): lambda: model.save(path),
@@ -115,29 +117,66 @@ def _their_calls(peer: Any, rows: int, path: Path) -> Calls:
         ("save", None): lambda: path.write_bytes(pickle.dumps(peer)),
         ("load", None): lambda: pickle.loads(path.read_bytes()),
     }
-    gp_calls: Calls = {
+    if not is_gp:
+        importances = partial(permutation_importance, scoring=lambda model, X, y: -np.var(model.predict(X)[:, 0] - y))
+        return calls | {("column_importances", 1000): lambda: importances(peer, new, fold.y_test, n_repeats=1)}
+    return calls | {
         ("predict(return_cov=True)", 1000): lambda: peer.predict(new, return_cov=True),
         ("sample_y(n_samples=10)", 1000): lambda: peer.sample_y(new, 10),
+        ("sample_function(10)", 1000): lambda: peer.sample_y(new, 10),
         ("suggest", 1000): lambda: peer.sample_y(new, 10).argmax(0),
         ("column_importances", 1000): lambda: permutation_importance(peer, new, fold.y_test, n_repeats=1),
         ("sample_prior", 1000): lambda: GaussianProcessRegressor(peer.kernel).sample_y(new, 10),
     }
-    return calls | gp_calls if is_gp else calls
+
+
+def _variational_calls() -> Calls:
+    fold = _fold(*MEDIUM)
+    peer, new, draws = peers.fit_variational(fold), fold.X_test, torch.Size([10])
+    point = peer.inputs(new[:5]).requires_grad_()
+    return {
+        ("predict(return_cov=True)", 1000): lambda: peer.posterior(new).covariance_matrix,
+        ("sample_y(n_samples=10)", 1000): lambda: peer.posterior(new).sample(draws),
+        ("sample_function(10)", 1000): lambda: peer.posterior(new).sample(draws),
+        ("suggest", 1000): lambda: peer.posterior(new).sample(draws).argmax(1),
+        (_GRADIENT, 5): lambda: peer.head(peer.network(point)).mean.sum().backward(),
+        ("transform", 10_000): lambda: peer.network(peer.inputs(fold.X)),
+    }
+
+
+def _exact_gradient(X: np.ndarray, y: np.ndarray) -> Calls:
+    from botorch.models import SingleTaskGP
+
+    peer = SingleTaskGP(torch.tensor(X), torch.tensor(y)[:, None]).eval().requires_grad_(False)
+    point = torch.tensor(_fold(*MEDIUM).X_test[:5], requires_grad=True)
+    return {(_GRADIENT, 5): lambda: peer.posterior(point).mean.sum().backward()}
 
 
 def _methods(folder: Path) -> Iterator[list[Any]]:
     from catboost import CatBoostRegressor
 
-    X, y = _fold(*MEDIUM).X, _fold(*MEDIUM).y
+    X, y, pickled = _fold(*MEDIUM).X, _fold(*MEDIUM).y, folder / "pickle"
     gp, deep = kw.GPRegressor("rbf").fit(X[:2000], y[:2000]), kw.DeepKernelRegressor("matern").fit(X, y)
     kernel = gp.kernel_.variance.value.item() * RBF(gp.kernel_.lengthscale.value)
-    their_gp = GaussianProcessRegressor(kernel, alpha=gp.noise_, optimizer=None)
-    booster = CatBoostRegressor(loss_function="RMSEWithUncertainty", verbose=False, allow_writing_files=False)
-    for name, model, peer, rows in (("GP", gp, their_gp, 2000), ("Deep", deep, booster, len(y))):
-        theirs = _their_calls(peer.fit(X[:rows], y[:rows]), rows, folder / "pickle")
+    their_gp = GaussianProcessRegressor(kernel, alpha=gp.noise_, optimizer=None).fit(X[:2000], y[:2000])
+    booster = CatBoostRegressor(loss_function="RMSEWithUncertainty", verbose=False, allow_writing_files=False).fit(X, y)
+    for name, model, rivals in (
+        (
+            "GP",
+            gp,
+            {"scikit-learn": _their_calls(their_gp, 2000, pickled), "BoTorch": _exact_gradient(X[:2000], y[:2000])},
+        ),
+        ("Deep", deep, {"CatBoost": _their_calls(booster, len(y), pickled), "GPyTorch": _variational_calls()}),
+    ):
         for key, call in _our_calls(model, folder / name).items():
-            own, other = best_seconds(call), best_seconds(theirs[key]) if key in theirs else None
-            yield [name, f"`{key[0]}`", key[1], 1000 * own, other and 1000 * other, other and ratio(other, own)]
+            peer = next(peer for peer, calls in rivals.items() if key in calls)
+            own, other = best_seconds(call), best_seconds(rivals[peer][key])
+            yield [name, f"`{key[0]}`", key[1], 1000 * own, peer, 1000 * other, ratio(other, own)]
+
+
+def _float64_rate() -> float:
+    square = torch.randn(2000, 2000, dtype=torch.float64)
+    return 2e-9 * 2000**3 / timed(lambda: square @ square, 3)[0]
 
 
 def _commands(folder: Path) -> Iterator[list[Any]]:
@@ -173,17 +212,20 @@ def timing(_: Path) -> list[Table]:
     A fit's time includes predicting 1,000 rows, on which the RMSE is taken. CatBoost has `RMSEWithUncertainty`, and
     GPyTorch is the variational deep kernel. scikit-learn's GP has an RBF, with a length-scale for each of up to 100
     columns, and the search tries 25 kernel ridges in five folds. Both are cubic, so they get at most 1,000 rows."""
-    kw.DeepKernelRegressor(effort="fast").fit(_fold(*SMALL).X, _fold(*SMALL).y)
+    kw.DeepKernelRegressor("matern", effort="fast").fit(_fold(*SMALL).X, _fold(*SMALL).y)
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         fits, methods, commands = list(_fits()), list(_methods(Path(folder))), list(_commands(Path(folder)))
     return [
         Table(("Fit", "Rows", "Columns", "kernwise, s", "Peer", "Its time, s", "Ratio", "RMSE, ours / its"), fits),
         Table(
-            ("Model", "Call", "Rows", "kernwise, ms", "Peer, ms", "Ratio"),
+            ("Model", "Call", "Rows", "kernwise, ms", "Peer", "Its time, ms", "Ratio"),
             methods,
-            "The GP has 2,000 rows, and its peer is scikit-learn's with the same kernel. The deep kernel has 10,000, "
-            "and its peer is CatBoost, whose trees predict far faster than any kernel. A peer updates by fitting "
-            "again, and saves by pickling. A blank means that it has no such call.",
+            "The GP has 2,000 rows, and scikit-learn's has the same kernel. The deep kernel has 10,000. A peer updates "
+            "by fitting again, saves by pickling, and has no lasting functions, so it draws at the rows.\n\n"
+            "The GP's std takes 40 GFLOP for 10,000 rows, and loading it takes 2.7 GFLOP, since the file holds the "
+            "rows and not their 32 MB factor. The deep kernel's network alone takes 0.1 MFLOP a row. At the "
+            f"{_float64_rate():.0f} GFLOP/s that this machine reaches in float64, that is about CatBoost's whole time. "
+            "GPyTorch's posterior has 64 inducing points, where ours conditions each row on its own neighbours.",
         ),
         Table(
             ("Command", "Rows", "Columns", "kernwise, s", "With `--report`, s", "Script, s", "Ratio"),
