@@ -141,7 +141,7 @@ def test_frames_may_disagree_on_a_columns_type(table, tmp_path, rows):
 def test_a_target_that_has_no_log_is_refused_before_training(table, monkeypatch):
     frame = table().assign(y=lambda frame: np.exp(frame.y))
     frame.loc[np.random.default_rng(0).permutation(len(frame))[-1], "y"] = 0
-    monkeypatch.delattr(kw.DeepKernelRegressor, "_fit_target")
+    monkeypatch.setattr(kw.DeepKernelRegressor, "_fit_target", None)
     with pytest.raises(ValueError, match="needs positive targets"):
         kw.DeepKernelRegressor(target_transform="log").fit(frame[["a", "b"]], frame.y)
 

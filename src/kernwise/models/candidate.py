@@ -11,7 +11,6 @@ from kernwise.models.absorbing import absorbed
 from kernwise.models.calibration import Calibration, crps
 from kernwise.models.embeddings import Embedding, embed
 from kernwise.models.fitted import Checked, Fitted
-from kernwise.models.novelty import Novelty
 from kernwise.models.prior import NOVELTY, Prior
 from kernwise.models.solver_choice import choose_solver
 from kernwise.models.task import Rest, Rows, Task
@@ -111,7 +110,9 @@ class Candidate:
 def _calibrate(
     task: Task, prior: Prior, posterior: Posterior, errors: tuple[Tensor, Tensor], rescale: bool, optimism: float
 ) -> Calibration:
-    familiar = _familiar(task) if _novelty_terms(prior) else slice(None)
+    # As a new row, an outlier gets the novelty's variance, so its error must not widen every other row's.
+    has_enough = task.is_random_split and len(task.rows) - task.n_train >= _FEW_HELD
+    familiar = task.is_familiar if has_enough and _novelty_terms(prior) else slice(None)
     residuals, variances = (part[familiar] for part in errors)
     luck = _luck(posterior, residuals) if rescale else 1.0
     return Calibration.learn(residuals, variances, rescale, max(optimism, luck))
@@ -120,14 +121,6 @@ def _calibrate(
 def _novelty_terms(prior: Prior) -> list[Matern]:
     gates = (part for part in prior.modules() if isinstance(part, Gated))
     return [part for gate in gates for part in gate.modules() if isinstance(part, Matern)]
-
-
-def _familiar(task: Task) -> Tensor | slice:
-    """The held-out rows to calibrate on. As a new row, an outlier gets the novelty's variance, so its error must not
-    widen every other row's."""
-    if not task.is_random_split or len(task.rows) - task.n_train < _FEW_HELD:
-        return slice(None)
-    return Novelty.learn(task.rows.x[task.train], task.shape)(task.rows.x[task.held]) < 0.5
 
 
 def _luck(posterior: Posterior, residuals: Tensor) -> float:

@@ -96,6 +96,11 @@ class Task:
     def is_image(self) -> bool:
         return len(self.shape) > 1
 
+    @cached_property
+    def is_familiar(self) -> Tensor:
+        """Which held-out rows lie among the training rows."""
+        return Novelty.learn(self.rows.x[self.train], self.shape)(self.rows.x[self.held]) < 0.5
+
     def start(self, rows: Rows, reach: float = 1.0, restart: int = 0) -> Start:
         """What a kernel sets its starting values from."""
         return Start(rows.x, rows.y, self.scale**2, torch.Generator().manual_seed(self.seed + restart), reach)

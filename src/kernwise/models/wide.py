@@ -39,7 +39,9 @@ def fit_wide(
     """Train the networks, with a focus on any ``screened`` columns, then tune and judge the GP on top of them."""
     task.progress.stage("Training the network")
     pretraining = Pretraining.prepare(task, network)
-    make = network_maker(network, task, None, screened_columns(screened))
+    # The focus sets the network's shape, so other processes and a resumed fit must not round their way to another.
+    task.checkpoint.keep(focus := task.team.agree(task.checkpoint.begin() or [screened_columns(screened)]))
+    make = network_maker(network, task, None, *focus)
     members = [member for member, _ in pretraining.ensemble(make, effort)]
     for member in members:
         freeze(member)
