@@ -25,13 +25,13 @@ _LOSSES = """
 Where kernwise is not twice as fast:
 
 - At 100 rows a call is hundreds of small array operations, which check the input, scale the columns and learn
-  bandwidths. With 1,000 columns, half of a bare statistic's time goes to learning each column's encoding.
+  bandwidths. With 1,000 columns, most of a bare statistic's time goes to learning each column's encoding.
 - The two-sample test also gives every column an effect size and a p-value from its own resamples, which MMDAgg does
-  not. At 10,000 × 1,000, sorting and matrix products take half of its time.
+  not. At 10,000 × 1,000, sorting and matrix products take nearly half of its time.
 - With three given variables, two thirds of the time are matrix products and Cholesky factorisations that learn the
   kernels. RCIT learns none, and [raises too many alarms](#the-conditional-test-false-alarms-and-power).
-- The wide bare statistics spend 60% of their time in one matrix product, at the machine's full rate, and an embedding
-  of a million rows spends 80% of its time on kernel values and their sums.
+- The wide bare statistics spend 60% of their time in one matrix product, near the machine's full rate, and an
+  embedding of a million rows spends 80% of its time on kernel values and their sums.
 """.strip()
 _PAIRS = """
 `PointwiseHSIC` on the odd against the even columns, or on Tatoeba's sentences, with a fifth of the pairs shuffled. The
