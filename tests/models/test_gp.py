@@ -200,3 +200,14 @@ def test_a_basis_that_holds_the_kernel_ends_the_search(wave, monkeypatch):
     model = kw.GPRegressor(RBF(0.5, 1.0).fixed(), noise=0.01, mean=0).fit(X, y)
     assert model.solver_ == "inducing"
     assert_allclose(model.predict(X[:50]), dense(RBF(0.5, 1.0), X, y, np.full(1500, 0.01), X[:50])[0], atol=1e-3)
+
+
+@pytest.mark.parametrize("kind", [kw.GPRegressor, kw.DeepKernelRegressor])
+def test_after_an_update_the_trend_may_turn_at_the_new_end(kind, tmp_path):
+    months = np.arange(200.0)[:, None]
+    y = np.cumsum(0.05 + 0.2 * np.random.default_rng(0).normal(size=200)) + 2 * np.sin(np.pi * months[:, 0] / 6)
+    kind().fit(months[:120], y[:120]).save(tmp_path / "model")
+    model = kw.load(tmp_path / "model")
+    before = model.predict([[169.0]], return_std=True)[1]
+    after = model.update(months[120:170], y[120:170]).predict([[219.0]], return_std=True)[1]
+    assert after == pytest.approx(before, rel=0.2)

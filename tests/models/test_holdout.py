@@ -51,3 +51,12 @@ def test_dated_events_with_no_units_are_held_out_at_random():
     rng = np.random.default_rng(0)
     frame, y = shops(rng)
     assert split(frame.assign(shop=rng.integers(30, size=len(y)), size=rng.normal(size=len(y))), y).is_random
+
+
+def test_a_balanced_target_is_no_copied_table(wave):
+    assert split(wave(400)[0], np.tile(np.arange(20.0), 20)).is_random
+
+
+def test_a_table_that_was_copied_and_numbered_anew_is_seen_through(wave):
+    X, y, _ = wave(100)
+    assert not split(np.column_stack([np.arange(200), np.tile(X, (2, 1))]), np.tile(y, 2)).is_random

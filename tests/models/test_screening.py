@@ -49,3 +49,29 @@ def test_the_network_is_not_distracted_by_the_other_columns():
     model = kw.DeepKernelRegressor("matern", effort="fast").fit(X[:500], (f + 0.1 * noise)[:500])
     assert {5, 90} <= set(model.network_.focus)
     assert error(model, X[500:], f[500:]) < 0.25 * f.std()
+
+
+def test_with_rows_enough_the_network_starts_from_every_column():
+    X, noise = table(600, 40)
+    assert kw.DeepKernelRegressor("matern", effort="fast").fit(X, X[:, 0] + noise).network_.focus is None
+
+
+def test_noise_may_depend_on_a_column_that_the_mean_ignores():
+    X, noise = table(190, 40)
+    X[:, 7] = X[:, 7] > 0
+    model = kw.DeepKernelRegressor().fit(X, X[:, 0] + X[:, 1] + (0.1 + X[:, 7]) * noise)
+    std = model.predict(X, return_std=True)[1]
+    assert np.median(std[X[:, 7] == 1]) > 2.5 * np.median(std[X[:, 7] == 0])
+
+
+@pytest.mark.parametrize("rows", [2, 3, 10, 13])
+def test_a_handful_of_wide_rows_fit(rows):
+    X, noise = table(rows, 50)
+    assert np.isfinite(kw.GPRegressor().fit(X, noise).predict(X, return_std=True)).all()
+
+
+def test_an_interaction_that_the_tests_miss_is_still_learned():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-1, 1, (900, 40))
+    f = X[:, 0] + 3 * X[:, 1:4].prod(1)
+    assert error(kw.GPRegressor().fit(X[:400], f[:400] + 0.1 * rng.normal(size=400)), X[400:], f[400:]) < 0.2

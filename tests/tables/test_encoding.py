@@ -219,3 +219,9 @@ def test_written_csv_keeps_cells_and_disarms_formulas(read):
     file = io.StringIO()
     write_csv([read('=a,b\n007,"x,""y"""\n-1.50,=1+1\n+3,@sum\n-,-2+3\n')], file)
     assert file.getvalue() == '\'=a,b\n007,"x,""y"""\n-1.50,\'=1+1\n+3,\'@sum\n-,\'-2+3\n'
+
+
+def test_binned_numbers_are_categories():
+    values = np.append(np.random.default_rng(0).normal(size=99), np.nan)
+    frame = pd.DataFrame({"bin": pd.cut(values, 3), "value": values})
+    assert Encoding.learn(frame)[0].kinds == {"bin": "category", "value": "number"}

@@ -341,6 +341,8 @@ class Columns(Warped):
 
     def density(self, frequencies: Tensor) -> Tensor:
         """The density over the kernel's own columns."""
+        if frequencies.shape[1] != len(self.columns):
+            raise ValueError(f"the kernel reads the columns {self.columns}, so give frequencies for those alone")
         return self.base.density(frequencies)
 
     def __repr__(self) -> str:

@@ -1,14 +1,16 @@
 """The default model's choice between a deep kernel and a plain GP."""
 
+from torch import nn
+
 from kernwise.kernels import Matern, Periodic
 from kernwise.models.candidate import Candidate
 from kernwise.models.effort import Effort
 from kernwise.models.embeddings import WideEmbedding
 from kernwise.models.fitted import Checked
-from kernwise.models.plain import Family, first_prior
+from kernwise.models.plain import Family, exact_losses, first_prior
 from kernwise.models.prior import Prior
-from kernwise.models.screening import screened_prior
-from kernwise.models.shallow import finish_shallow, judge_shallow, quick_losses
+from kernwise.models.screening import is_wide, screened_columns
+from kernwise.models.shallow import finish_shallow, judge_shallow
 from kernwise.models.task import Task
 from kernwise.models.wide import fit_wide
 from kernwise.solvers import Solver
@@ -21,7 +23,7 @@ _SMALL_ROWS = 2000
 # Beyond that, the plain GP is finished only if its first loss is within this factor of the deep kernel's.
 # Further rows help the network more than they help the plain GP, so the factor falls as they grow.
 _PROMISING = (1.3, 1.15)
-_MANY_ROWS = 10_000
+_MANY_ROWS, _QUICK_ROWS = 10_000, 1500
 # Held-out rows inside a series' range cannot show that a network forgets the season, so it must win by this factor.
 _SEASON_CREDIT = 0.8
 # Where one of a few held-out rows makes this share of the error, their stds are not judged, and a network must halve
@@ -33,18 +35,17 @@ def better_of_both(task: Task, solver: str | Solver, effort: Effort) -> Checked:
     """The model with the lower held-out loss, conditioned on all rows."""
     rows = len(task.rows)
     if task.is_image and rows >= _IMAGE_ROWS:
-        return fit_wide(task, "auto", solver, effort).finish(task)
-    prior, is_small = None, rows <= _SMALL_ROWS
-    if is_small or task.is_series or not task.rows.y.any():
+        return deep_alone(task, "auto", solver, effort)
+    prior, is_small, needs_focus = None, rows <= _SMALL_ROWS, is_wide(task, task.rows[task.train])
+    if is_small or needs_focus or task.is_series or not task.rows.y.any():
         prior = _first(task, Family("auto"))
         if rows < _NETWORK_ROWS or not task.rows.y.any():
             return finish_shallow(task, judge_shallow(task, prior, solver, effort), effort)
-    prior = prior or screened_prior(task, task.rows[task.train], Family("auto").prior)
-    deep = fit_wide(task, "auto", solver, effort, prior)
+    deep = fit_wide(task, "auto", solver, effort, screened_columns(prior) if prior and needs_focus else None)
     prior = prior or _first(task, _guided_by(deep))
     has_season = any(isinstance(part, Periodic) for part in prior.modules())
     if not (is_small or has_season):
-        first = quick_losses(task, prior)
+        first = exact_losses(prior, task.rows[task.train][:_QUICK_ROWS], task.rows[task.held][:_QUICK_ROWS])
         if first.mean() > _PROMISING[rows > _MANY_ROWS] * deep.losses[: len(first)].mean():
             return deep.finish(task)
     shallow = judge_shallow(task, prior, solver, effort)
@@ -56,6 +57,13 @@ def better_of_both(task: Task, solver: str | Solver, effort: Effort) -> Checked:
     if gains.mean() > is_small * gains.std() / len(gains) ** 0.5:
         return deep.finish(task)
     return finish_shallow(task, shallow, effort)
+
+
+def deep_alone(task: Task, network: str | nn.Module, solver: str | Solver, effort: Effort) -> Checked:
+    """The deep kernel with no rival. A plain GP points to the columns, where a network could not find them."""
+    needs_focus = network == "auto" and is_wide(task, task.rows[task.train])
+    focus = screened_columns(_first(task, Family("auto"))) if needs_focus else None
+    return fit_wide(task, network, solver, effort, focus).finish(task)
 
 
 def _first(task: Task, family: Family) -> Prior:

@@ -7,16 +7,13 @@ import torch
 from torch import nn
 
 from kernwise.models.checks import check_fitted, check_option
-from kernwise.models.contest import better_of_both
+from kernwise.models.contest import better_of_both, deep_alone
 from kernwise.models.effort import EFFORTS
 from kernwise.models.estimator import Regressor
 from kernwise.models.fitted import Checked
 from kernwise.models.joint import pretrain, train_jointly
-from kernwise.models.plain import Family
-from kernwise.models.screening import screened_prior
 from kernwise.models.solver_choice import solver_name
 from kernwise.models.task import Task
-from kernwise.models.wide import fit_wide
 from kernwise.storage import storable
 
 
@@ -78,8 +75,7 @@ class DeepKernelRegressor(Regressor):
         if len(task.rows) < 2:
             raise ValueError("a network cannot be trained on 1 sample")
         if self.kernel in ("auto", "matern") and self.network != "paper" and solver_name(self.solver) != "kiss":
-            screened = screened_prior(task, task.rows[task.train], Family("auto").prior)
-            return fit_wide(task, self.network, self.solver, effort, screened).finish(task)
+            return deep_alone(task, self.network, self.solver, effort)
         pretrained = pretrain(task, self.network, self.solver, effort)
         return train_jointly(*pretrained, self.kernel, self.solver, effort.joint_steps).finish(task)
 

@@ -1,5 +1,6 @@
 """One target's fitted model."""
 
+import copy
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,6 +10,7 @@ from torch import Tensor, nn
 
 from kernwise.bases import blocks
 from kernwise.kernels import Kernel
+from kernwise.kernels.modulated import Beyond
 from kernwise.models.calibration import Calibration
 from kernwise.models.embeddings import Embedding, embed
 from kernwise.models.prior import Prior
@@ -73,8 +75,19 @@ class Fitted:
 
     def update(self, rows: Rows, may_switch: bool) -> "Fitted":
         """The model that has also seen ``rows``. With ``may_switch``, an exact solver gives way once it is too slow."""
-        data = self.prior.data(rows.with_inputs(self.embed(rows.x)))
-        return replace(self, posterior=updated(self.posterior, *data, may_switch=may_switch))
+        model = self._reaching(*map(float, rows.x[:, 0].aminmax()))
+        data = model.prior.data(rows.with_inputs(self.embed(rows.x)))
+        return replace(model, posterior=updated(model.posterior, *data, may_switch=may_switch))
+
+    def _reaching(self, low: float, high: float) -> "Fitted":
+        """The model whose trend may turn only outside these times too. That changes nothing at the rows it has seen."""
+        if not any(isinstance(part, Beyond) for part in self.prior.modules()):
+            return self
+        model = copy.deepcopy(self)
+        for part in model.prior.modules():
+            if isinstance(part, Beyond):
+                part.low, part.high = min(part.low, low), max(part.high, high)
+        return model
 
     @cached_property
     def log_likelihood(self) -> float:

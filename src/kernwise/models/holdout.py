@@ -39,14 +39,21 @@ def _copies(data: Data) -> np.ndarray | None:
     """
     _, labels, sizes = np.unique(data.y[:, 0], return_inverse=True, return_counts=True)
     if len(sizes) >= _MANY_VALUES and np.gcd.reduce(sizes) > 1:
-        # The whole table was copied, and perhaps numbered anew.
-        return labels
+        # The whole table may have been copied, and a column or two numbered anew.
+        agreeing = [len(_parted(labels, values)[1]) == len(sizes) for values in data.some_columns(_TELLING_COLUMNS)]
+        if 2 * sum(agreeing) >= len(agreeing):
+            return labels
     for values in data.some_columns(_TELLING_COLUMNS):
         if len(sizes) > 0.99 * len(data):
             return None
-        keys = labels * len(data) + np.unique(values, return_inverse=True)[1]
-        _, labels, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+        labels, sizes = _parted(labels, values)
     return labels if _are_unnatural(np.bincount(sizes, minlength=_MAX_COPIES + 2)) else None
+
+
+def _parted(labels: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Labels for the sets of rows that also agree in ``values``, and those sets' sizes."""
+    keys = labels * len(labels) + np.unique(values, return_inverse=True)[1]
+    return np.unique(keys, return_inverse=True, return_counts=True)[1:]
 
 
 def _are_unnatural(counts: np.ndarray) -> bool:

@@ -3,10 +3,12 @@
 import copy
 from dataclasses import dataclass
 
+from torch import Tensor
+
 from kernwise.bases.grid import check_columns
 from kernwise.kernels import RBF, Kernel, Matern, Parameter, SpectralMixture
 from kernwise.kernels.base import Columns, center_and_spread
-from kernwise.models.calibration import Calibration
+from kernwise.models.calibration import Calibration, crps
 from kernwise.models.candidate import Candidate
 from kernwise.models.effort import Effort
 from kernwise.models.evidence import FIRST_ROWS, initialized, is_crowded, learn_on_all, learn_on_subset, most_likely
@@ -56,8 +58,6 @@ def first_prior(task: Task, rows: Rows, family: Family) -> Prior:
     """The prior as learned from a few hundred rows."""
     if task.is_series and family.kernel == "spectral_mixture":
         return forecasting_mixture(task, rows, family.prior)
-    if family.kernel == "auto" and (screened := screened_prior(task, rows, family.prior)):
-        return screened
     has_mixture = any(isinstance(part, SpectralMixture) for part in family.prior(task).modules())
     starts = [initialized(lambda: family.prior(task), task, rows, i) for i in range(_RESTARTS if has_mixture else 1)]
     if family.kernel in ("rbf", "matern") and len(rows) <= FIRST_ROWS:
@@ -66,7 +66,16 @@ def first_prior(task: Task, rows: Rows, family: Family) -> Prior:
     prior = most_likely(starts, lambda prior: learn_on_subset(prior, rows, FIRST_ROWS, 60))
     if task.is_series and family.kernel == "auto":
         return with_trend_and_season(task, rows, family.prior, prior)
+    if family.kernel == "auto" and (screened := screened_prior(task, rows, family.prior)):
+        # Screening misses interactions of three columns, which the likelihood may find.
+        unseen = rows[FIRST_ROWS:_MIDDLE_ROWS] if len(rows) > 1.25 * FIRST_ROWS else task.rows[task.held].as_double()
+        return min(screened, prior, key=lambda one: float(exact_losses(one, rows[:FIRST_ROWS], unseen).mean()))
     return prior
+
+
+def exact_losses(prior: Prior, seen: Rows, unseen: Rows) -> Tensor:
+    """Each ``unseen`` row's loss under the exact GP on the ``seen`` ones."""
+    return crps(*prior.errors(prior.condition(Exact(), seen), unseen))
 
 
 def refined(prior: Prior, rows: Rows, size: int, family: Family) -> Prior:

@@ -13,20 +13,25 @@ from torch import Tensor
 
 from kernwise.kernels import Matern, Parameter
 from kernwise.kernels.base import Columns
-from kernwise.models.evidence import FIRST_ROWS, learn_on_subset
+from kernwise.models.evidence import FIRST_ROWS, is_crowded, learn_on_subset
 from kernwise.models.prior import Prior
 from kernwise.models.series import MakePrior
 from kernwise.models.task import Rows, Task
 from kernwise.networks import Scaler
 from kernwise.solvers.exact import ExactPosterior
 
-_MAX_KEPT, _NEW_A_ROUND, _ROUNDS = 32, 8, 6
+_MAX_KEPT, NEW_A_ROUND, _ROUNDS = 32, 8, 6
 # The chance that a round adds a column for nothing.
 _LEVEL = 0.2
 _DEGREE = 3
 _REST_EVIDENCE = 2.0
 _MAX_CELLS, _MAX_PRODUCTS = 5e6, 5e9
-_SEEN_ROWS = 1024
+_LEAST_ROWS, _SEEN_ROWS = 10, 1024
+
+
+def is_wide(task: Task, rows: Rows) -> bool:
+    """Whether a table has many columns, and few of these rows for each."""
+    return rows.x.shape[1] > _MAX_KEPT and is_crowded(rows) and not task.is_image
 
 
 def screened_prior(task: Task, rows: Rows, make: MakePrior) -> Prior | None:
@@ -35,10 +40,10 @@ def screened_prior(task: Task, rows: Rows, make: MakePrior) -> Prior | None:
     Unless the other columns together add to the evidence, it does not read them at all.
     """
     width = rows.x.shape[1]
-    if width <= _MAX_KEPT or task.is_image or not rows.y.any():
+    if not (is_wide(task, rows[:_SEEN_ROWS]) and len(rows) >= _LEAST_ROWS and rows.y.any()):
         return None
     rows = rows[: max(2 * _SEEN_ROWS, int(_MAX_CELLS / width))].as_double()
-    tests = _Tests(Scaler.learn(rows.x[: 2 * _SEEN_ROWS], (width,), 3.0)(rows.x).float())
+    tests = ColumnTests(rows.x)
     kept: list[int] = []
     residuals = rows.y
     for _ in range(_ROUNDS):
@@ -47,7 +52,7 @@ def screened_prior(task: Task, rows: Rows, make: MakePrior) -> Prior | None:
             return None
         if not found or len(kept) >= _MAX_KEPT:
             break
-        kept = sorted(kept + found[:_NEW_A_ROUND])
+        kept = sorted(kept + found[:NEW_A_ROUND])
         sparse, own = make(task, Matern()), rows.with_inputs(rows.x[:, kept])
         sparse.kernel.initialize(task.start(own[:FIRST_ROWS]))
         value = learn_on_subset(sparse, own[:FIRST_ROWS], FIRST_ROWS, 30, 1e-3)
@@ -57,9 +62,9 @@ def screened_prior(task: Task, rows: Rows, make: MakePrior) -> Prior | None:
     return _with_the_rest(task, rows[:FIRST_ROWS], sparse, kept, -math.inf if found else value) if kept else None
 
 
-def screened_columns(prior: Prior | None) -> list[int] | None:
+def screened_columns(prior: Prior) -> list[int] | None:
     """The columns of a Matérn that reads only some."""
-    kernel = prior and prior.kernel
+    kernel = prior.kernel
     return kernel.columns if isinstance(kernel, Columns) and isinstance(kernel.base, Matern) else None
 
 
@@ -78,10 +83,11 @@ def _with_the_rest(task: Task, rows: Rows, sparse: Prior, kept: list[int], value
     return Prior(Matern(precisions.rsqrt(), few.variance()), both.noise)
 
 
-class _Tests:
+class ColumnTests:
     """Score tests of residuals against a cubic in each standardised column, and against each product of two."""
 
     def __init__(self, x: Tensor) -> None:
+        x = Scaler.learn(x[: 2 * _SEEN_ROWS], (x.shape[1],), 3.0)(x).float()
         self._terms: list[Tensor] = []
         for power in range(1, _DEGREE + 1):
             term = x**power - (x**power).mean(0)

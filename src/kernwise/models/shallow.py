@@ -2,10 +2,8 @@
 
 from dataclasses import replace
 
-from torch import Tensor
-
 from kernwise.kernels import Kernel, Matern, Parameter
-from kernwise.models.calibration import Calibration, crps
+from kernwise.models.calibration import Calibration
 from kernwise.models.candidate import Candidate, novelty_term
 from kernwise.models.effort import Effort
 from kernwise.models.embeddings import PlainEmbedding, noise_shape
@@ -13,22 +11,16 @@ from kernwise.models.evidence import FIRST_ROWS, is_crowded, learn_on_subset
 from kernwise.models.fitted import Checked
 from kernwise.models.plain import Family, describe, refined
 from kernwise.models.prior import FIRST_FEATURE, Prior, learned_noise
-from kernwise.models.screening import screened_columns
+from kernwise.models.screening import NEW_A_ROUND, ColumnTests, screened_columns
 from kernwise.models.task import Rows, Task
 from kernwise.networks import run_in_blocks
 from kernwise.solvers import Exact, Posterior, Solver
 from kernwise.solvers.exact import ExactPosterior
 
-_QUICK_ROWS = 1500
+_ROUGHNESS_ROWS = 1500
 # The log likelihood that a varying noise must gain over a constant one.
 _ROUGHNESS_EVIDENCE = 4.0
 _LEAST_ERRING_ROWS = 8
-
-
-def quick_losses(task: Task, prior: Prior) -> Tensor:
-    """The first held-out rows' losses given a part of the training rows: an upper bound on the full GP's."""
-    rows, held = (task.rows[part][:_QUICK_ROWS] for part in (task.train, task.held))
-    return crps(*prior.errors(prior.condition(Exact(), rows), held))
 
 
 def judge_shallow(task: Task, prior: Prior, solver: str | Solver, effort: Effort) -> Candidate:
@@ -69,7 +61,7 @@ def finish_shallow(task: Task, candidate: Candidate, effort: Effort) -> Checked:
 
 def _roughness(task: Task, prior: Prior, rows: Rows) -> Posterior | None:
     """A GP of |residual|^⅔, which is close to Gaussian, or ``None`` if that does not depend on the inputs."""
-    rows = rows[:_QUICK_ROWS]
+    rows = rows[:_ROUGHNESS_ROWS]
     if len(rows) < 40:
         return None
     residuals, variances = Exact().condition(prior.kernel, *prior.data(rows)).leave_one_out()
@@ -82,8 +74,10 @@ def _roughness(task: Task, prior: Prior, rows: Rows) -> Posterior | None:
     unit = replace(task, scale=float(rows.y.square().mean().sqrt()))
     # One residual says little about its own variance. A GP that took it for more would memorise the large ones.
     noise = Parameter(0.8 * unit.scale**2, bounds=(0.5 * unit.scale**2, 2 * unit.scale**2))
-    kernel, used = Matern(variance=0.3 * unit.scale**2), screened_columns(prior) or range(rows.x.shape[1])
-    model = Prior(kernel.on(*used), noise).to(rows.x.device)
+    # The noise may depend on columns that the mean does not.
+    kept = screened_columns(prior)
+    used = kept + ColumnTests(rows.x).new_columns(sizes, kept)[:NEW_A_ROUND] if kept else range(rows.x.shape[1])
+    model = Prior(Matern(variance=0.3 * unit.scale**2).on(*used), noise).to(rows.x.device)
     model.kernel.initialize(unit.start(rows, reach=0.5))
     learn_on_subset(model, rows, FIRST_ROWS, 15, 1e-3)
     posterior = Exact().condition(model.kernel, *model.data(rows))

@@ -16,7 +16,6 @@ from kernwise.models.evidence import learn_on_subset
 from kernwise.models.novelty import Novelty, principal_axes
 from kernwise.models.pretraining import Pretraining, freeze, network_maker
 from kernwise.models.prior import FIRST_FEATURE, MEAN, NOISE, NOVELTY, Prior, learned_noise
-from kernwise.models.screening import screened_columns
 from kernwise.models.solver_choice import SEARCH_ROWS, SOLVERS
 from kernwise.models.task import Rows, Task
 from kernwise.models.tuning import tune
@@ -34,14 +33,14 @@ _SHAPE_QUANTILE = 0.995
 
 
 def fit_wide(
-    task: Task, network: str | nn.Module, solver: str | Solver, effort: Effort, screened: Prior | None = None
+    task: Task, network: str | nn.Module, solver: str | Solver, effort: Effort, focus: list[int] | None
 ) -> Candidate:
-    """Train the networks, with a focus on any ``screened`` columns, then tune and judge the GP on top of them."""
+    """Train the networks, with any ``focus`` on some columns, then tune and judge the GP on top of them."""
     task.progress.stage("Training the network")
     pretraining = Pretraining.prepare(task, network)
     # The focus sets the network's shape, so other processes and a resumed fit must not round their way to another.
-    task.checkpoint.keep(focus := task.team.agree(task.checkpoint.begin() or [screened_columns(screened)]))
-    make = network_maker(network, task, None, *focus)
+    task.checkpoint.keep(agreed := task.team.agree(task.checkpoint.begin() or [focus]))
+    make = network_maker(network, task, None, *agreed)
     members = [member for member, _ in pretraining.ensemble(make, effort)]
     for member in members:
         freeze(member)

@@ -66,7 +66,8 @@ def gaussian_draws(covariance: Tensor, count: int, generator: torch.Generator) -
     stds = covariance.diagonal().clamp(min=1e-300).sqrt()
     correlation = (covariance / stds / stds[:, None]).clamp_(-1, 1).numpy(force=True)
     lower, order, rank, _ = scipy.linalg.lapack.dpstrf(correlation, tol=1e-12, lower=True)
-    root = torch.as_tensor(np.tril(lower[:, :rank])[order.argsort()]).to(stds)
+    # Where rounding has left the matrix indefinite, the last pivots would inflate some rows' variances.
+    root = torch.nn.functional.normalize(torch.as_tensor(np.tril(lower[:, :rank])[order.argsort()]).to(stds))
     return stds[:, None] * (root @ normal([len(root), count], generator, root)[:rank])
 
 

@@ -19,7 +19,8 @@ def _from_series(series: nw.Series[Any]) -> pa.Array:
         array = series.to_arrow()
     except (pa.ArrowInvalid, pa.ArrowTypeError):  # numbers and words in one pandas column
         return _from_objects(series.to_list())
-    return _from_objects(series.to_list()) if isinstance(array.type, pa.BaseExtensionType) else array
+    values = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
+    return _from_objects(series.to_list()) if isinstance(values, pa.BaseExtensionType) else array
 
 
 def _pandas_floats(frame: Any) -> dict[Any, pa.Array]:
