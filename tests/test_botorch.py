@@ -1,8 +1,11 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
 from botorch.acquisition import LogExpectedImprovement, qLogExpectedImprovement, qLogNoisyExpectedImprovement
 from botorch.acquisition.objective import ScalarizedPosteriorTransform
+from botorch.generation import gen_candidates_scipy
 from botorch.optim import optimize_acqf
 from numpy.testing import assert_allclose
 
@@ -24,8 +27,12 @@ def test_optimize_acqf_finds_the_top(bowl, kind, q):
     with torch.random.fork_rng():
         torch.manual_seed(0)
         # On so smooth a function the posterior's rounding is 1e-8, and a line search for less can only fail.
-        options = {"maxiter": 25, "factr": 1e9}
-        found, value = optimize_acqf(kind(bowl, Y.max()), BOUNDS, q, 2, 32, options=options)
+        # BoTorch's parallel mode names that tolerance otherwise, and is there only with some versions of SciPy.
+        search = {
+            "options": {"maxiter": 25, "ftol": 2e-7},
+            "gen_candidates": partial(gen_candidates_scipy, use_parallel_mode=False),
+        }
+        found, value = optimize_acqf(kind(bowl, Y.max()), BOUNDS, q, 2, 32, **search)
     assert found.shape == (q, 2) and value.isfinite()
     assert (found - torch.tensor([3, 7])).norm(dim=1).min() < 0.5
 
