@@ -1,11 +1,8 @@
-from functools import partial
-
 import numpy as np
 import pytest
 import torch
 from botorch.acquisition import LogExpectedImprovement, qLogExpectedImprovement, qLogNoisyExpectedImprovement
 from botorch.acquisition.objective import ScalarizedPosteriorTransform
-from botorch.generation import gen_candidates_scipy
 from botorch.optim import optimize_acqf
 from numpy.testing import assert_allclose
 
@@ -26,12 +23,9 @@ def bowl():
 def test_optimize_acqf_finds_the_top(bowl, kind, q):
     with torch.random.fork_rng():
         torch.manual_seed(0)
-        # On so smooth a function the posterior's rounding is 1e-8, and a line search for less can only fail.
-        # BoTorch's parallel mode names that tolerance otherwise, and is there only with some versions of SciPy.
-        search = {
-            "options": {"maxiter": 25, "ftol": 2e-7},
-            "gen_candidates": partial(gen_candidates_scipy, use_parallel_mode=False),
-        }
+        # On so smooth a function the posterior's rounding is 1e-8, and the last line search may fail on it.
+        # BoTorch would then warn and start again. The first try must do.
+        search = {"options": {"maxiter": 25}, "retry_on_optimization_warning": False}
         found, value = optimize_acqf(kind(bowl, Y.max()), BOUNDS, q, 2, 32, **search)
     assert found.shape == (q, 2) and value.isfinite()
     assert (found - torch.tensor([3, 7])).norm(dim=1).min() < 0.5

@@ -26,14 +26,7 @@ class Adam:
         self._square = torch.zeros_like(self._mean.zero_())
 
     def gradient(self) -> Tensor:
-        """Take the weights' gradients from them, as one vector."""
-        gradients = [torch.zeros_like(weight) if weight.grad is None else weight.grad for weight in self.weights]
-        for weight in self.weights:
-            weight.grad = None
-        return torch._utils._flatten_dense_tensors(gradients)
-
-    def shaped(self, vector: Tensor) -> list[Tensor]:
-        return torch._utils._unflatten_dense_tensors(vector, self.weights)
+        return torch.cat([(torch.zeros_like(w) if w.grad is None else w.grad).flatten() for w in self.weights])
 
     def direction(self, gradient: Tensor, step: int) -> Tensor:
         self._mean.lerp_(gradient, 1 - _MOMENTUM)
@@ -136,8 +129,11 @@ class Optimizer:
         self._steps += 1
         unbiased = math.sqrt(1 - _SQUARE_MOMENTUM**self._steps) / (1 - _MOMENTUM**self._steps)
         for batch, gradient in zip(self._batches, gradients, strict=True):
-            updates = batch.shaped(batch.direction(gradient.div_(length) if length > 1 else gradient, self._steps))
-            if batch.decay:
-                torch._foreach_mul_(batch.weights, 1 - share * batch.rate * batch.decay)
-            torch._foreach_add_(batch.weights, updates, alpha=-share * batch.rate * unbiased)
+            direction = batch.direction(gradient.div_(max(length, 1.0)), self._steps)
+            updates = direction.split([weight.numel() for weight in batch.weights])
+            for weight, update in zip(batch.weights, updates, strict=True):
+                if batch.decay:
+                    weight.mul_(1 - share * batch.rate * batch.decay)
+                weight.add_(update.view(weight.shape), alpha=-share * batch.rate * unbiased)
+                weight.grad = None
         return True
