@@ -63,9 +63,8 @@ def _are_unnatural(counts: np.ndarray) -> bool:
     many pairs for each single row, there must be triples too.
     """
     k = np.arange(2, _MAX_COPIES + 1)
-    least = (
-        k / (k + 1) * (counts[k] - 2 * counts[k] ** 0.5).clip(0) ** 2 / (counts[k - 1] + 2 * counts[k - 1] ** 0.5 + 1)
-    )
+    doubt = 2 * counts**0.5
+    least = k / (k + 1) * (counts - doubt)[k].clip(0) ** 2 / ((counts + doubt)[k - 1] + 1)
     return bool((least > 3 * counts[k + 1] + 3).any())
 
 
@@ -80,9 +79,8 @@ def split_sample(
     if timeline := Timeline.find(data.X, data.y, share=len(data) / total, **reading):
         split = hold_out(data.y, rng, None, timeline.order, total)
         return split, lambda part: timeline.is_from(timeline.order[len(split.train)], part.X)
-    return hold_out(data.y, rng, _copies(data), None, total, "sets of copied rows"), lambda part: np.zeros(
-        len(part), bool
-    )
+    split = hold_out(data.y, rng, _copies(data), None, total, "sets of copied rows")
+    return split, lambda part: np.zeros(len(part), bool)
 
 
 def _codes(keys: np.ndarray) -> np.ndarray:

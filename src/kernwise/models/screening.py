@@ -6,6 +6,7 @@ time those on which the GP's residuals depend beyond chance.
 
 import copy
 import math
+from functools import cached_property
 
 import scipy
 import torch
@@ -26,6 +27,8 @@ _LEVEL = 0.2
 _DEGREE = 3
 _REST_EVIDENCE = 2.0
 _MAX_CELLS, _MAX_PRODUCTS = 5e6, 5e9
+# Products take memory as the square of the columns, so with more they are not tested.
+_MAX_PAIRED = 4000
 _LEAST_ROWS, _SEEN_ROWS = 10, 1024
 
 
@@ -59,6 +62,7 @@ def screened_prior(task: Task, rows: Rows, make: MakePrior) -> Prior | None:
         posterior = ExactPosterior(sparse.kernel, *sparse.data(own[:_SEEN_ROWS]))
         residuals = own.y - posterior.mean(own.x)
         residuals[:_SEEN_ROWS] = posterior.leave_one_out()[0]
+    # If columns were still being found, the rest must stay.
     return _with_the_rest(task, rows[:FIRST_ROWS], sparse, kept, -math.inf if found else value) if kept else None
 
 
@@ -96,7 +100,10 @@ class ColumnTests:
             # A column of two values has no square of its own, and what rounding leaves of it must not count.
             self._terms.append(term * (term.std(0) > 1e-3) / term.norm(dim=0).clamp(min=1e-6))
         self._x = self._terms[0][: int(_MAX_PRODUCTS / x.shape[1] ** 2)]
-        self._pair_variances = self._x.square().T @ self._x.square()
+
+    @cached_property
+    def _pair_variances(self) -> Tensor:
+        return self._x.square().T @ self._x.square()
 
     def new_columns(self, residuals: Tensor, kept: list[int]) -> list[int]:
         """The columns, strongest first, that are not ``kept`` and pass a test. Products are the last resort."""
@@ -108,7 +115,8 @@ class ColumnTests:
 
         squares = torch.stack([scores @ term for term in self._terms]).square()
         line, cubic, pair = scipy.special.chdtri([1, _DEGREE, 1], [level, level, level / squares.shape[1]])
-        if found := passing(torch.maximum(squares[0] / line, squares.sum(0) / cubic)):
+        found = passing(torch.maximum(squares[0] / line, squares.sum(0) / cubic))
+        if found or self._x.shape[1] > _MAX_PAIRED:
             return found
         pairs = ((self._x.T * scores[: len(self._x)]) @ self._x).square() / (self._pair_variances + 1e-30)
         return passing(pairs.fill_diagonal_(0).amax(1) / pair)
