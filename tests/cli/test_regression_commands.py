@@ -10,7 +10,7 @@ from scipy import stats
 
 import kernwise as kw
 from kernwise.cli.importances import held_out_importances
-from kernwise.tables.files import as_table
+from kernwise.tables.reading.files import as_table
 
 QUICK = ("--model", "gp", "--effort", "fast", "--out", "model")
 

@@ -12,7 +12,7 @@ from kernwise.kernels import RBF
 from kernwise.models import pretraining
 from kernwise.networks import Batches
 from kernwise.tables import as_table
-from kernwise.tables.shuffled import Shuffled
+from kernwise.tables.reading.shuffled import Shuffled
 from kernwise.team import Team
 
 pytestmark = pytest.mark.usefixtures("small_limits")

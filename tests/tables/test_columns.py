@@ -3,8 +3,8 @@ import datetime as dt
 import numpy as np
 import pytest
 
-from kernwise.tables.kinds import kind_of
-from kernwise.tables.missing import missing_code
+from kernwise.tables.inference.kinds import kind_of
+from kernwise.tables.inference.missing import missing_code
 
 NAN = np.nan
 

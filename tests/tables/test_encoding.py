@@ -10,7 +10,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from kernwise.storage import read_model, write_model
 from kernwise.tables import Encoding, Timeline, as_keys, as_numbers, as_table, column_names
-from kernwise.tables.text import TextEmbedding
+from kernwise.tables.encoding.text import TextEmbedding
 from kernwise.tables.writing import write_csv
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from kernwise.stats.conditional import MIN_ROWS, Source
 from kernwise.tables import as_table
-from kernwise.tables.choice import choose_columns
+from kernwise.tables.inference.choice import choose_columns
 from kernwise.tables.names import NameIndex
 from kernwise.tables.table import Names
 

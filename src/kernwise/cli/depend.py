@@ -53,7 +53,7 @@ def depend(
     from kernwise.stats import independence_test
     from kernwise.stats.independence import unconditional_test
     from kernwise.stats.samples import paired_samples
-    from kernwise.tables.kinds import written_kind
+    from kernwise.tables.inference.kinds import written_kind
 
     # An undeclared code for missing would make two sensors that fail together look related.
     for column in table[used].columns:
@@ -78,7 +78,7 @@ def depend(
 def _variables(table: "Table", names: list[str]) -> list["Variable"]:
     """Return these columns, but for IDs, free text, and any that cannot be read."""
     from kernwise.stats.variables import column_variable
-    from kernwise.tables.kinds import kind_of
+    from kernwise.tables.inference.kinds import kind_of
 
     found = []
     for name in names:

@@ -9,8 +9,8 @@ import numpy as np
 from kernwise.cli.options import Reading, source_name
 from kernwise.cli.output import note
 from kernwise.tables import Table
-from kernwise.tables.files import read_images
-from kernwise.tables.targets import rows_with_targets
+from kernwise.tables.encoding.targets import rows_with_targets
+from kernwise.tables.reading.files import read_images
 
 
 def read_inputs(path: str, reading: Reading) -> Table | np.ndarray:

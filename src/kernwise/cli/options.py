@@ -99,7 +99,7 @@ def load_regressor(path: Path) -> Any:
 def note_columns(table: "Table", share: float, **options: list[str] | None) -> None:
     """Print what an encoding with these ``features``, ``drop`` and ``categorical`` decides about each column."""
     from kernwise.report.columns import column_groups
-    from kernwise.tables.choice import choose_columns
+    from kernwise.tables.inference.choice import choose_columns
 
     for group, names in column_groups(*choose_columns(table, share=share, **options)).items():
         note(f"  {group}: {', '.join(names[:100])}" + (f" and {len(names) - 100:,} more" if len(names) > 100 else ""))

@@ -107,8 +107,8 @@ def _read(path: str, columns: Names, reading: Reading) -> "Side":
 
 def _read_lines(path: str, encoding: str | None) -> list[str]:
     """Return every line. Only line feeds and returns end one."""
-    from kernwise.tables.decoding import as_utf8
-    from kernwise.tables.sources import opened
+    from kernwise.tables.reading.decoding import as_utf8
+    from kernwise.tables.reading.sources import opened
 
     with opened(path, limited=True) as source:
         text = b"".join(as_utf8(source.blocks(limited=True), encoding)).decode()

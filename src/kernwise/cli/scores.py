@@ -15,8 +15,8 @@ from kernwise.report import Report, Section
 from kernwise.report.columns import columns_section
 from kernwise.report.regression import MEASURES, Assessment
 from kernwise.tables import Encoding, Table
-from kernwise.tables.dates import DAY
-from kernwise.tables.kinds import written_kind
+from kernwise.tables.inference.kinds import written_kind
+from kernwise.tables.parsing.dates import DAY
 
 
 def axis_of(X: Table | np.ndarray, encoding: Encoding) -> tuple[str, np.ndarray] | None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from kernwise.cli.examples import Examples
 from kernwise.cli.options import COLUMNS, Columns
 from kernwise.tables import Table
-from kernwise.tables.choice import drop_groups
+from kernwise.tables.inference.choice import drop_groups
 
 if TYPE_CHECKING:
     from kernwise.models.sample import Sample

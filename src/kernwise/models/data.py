@@ -10,7 +10,7 @@ import numpy as np
 
 from kernwise.models.checks import check_groups, check_noise, check_targets
 from kernwise.tables import Column, Table, column_names
-from kernwise.tables.arrays import table_or_array
+from kernwise.tables.reading.arrays import table_or_array
 
 
 @dataclass(frozen=True)

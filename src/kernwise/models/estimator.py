@@ -29,7 +29,7 @@ from kernwise.solvers import Solver
 from kernwise.solvers.exact import MAX_ROWS
 from kernwise.storage import write_model
 from kernwise.tables import Table
-from kernwise.tables.choice import drop_groups
+from kernwise.tables.inference.choice import drop_groups
 from kernwise.team import Team
 
 _STATE = ("encoding_", "target_names_", "_outputs", "_novelty", "_is_flat", "_order")

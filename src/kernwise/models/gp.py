@@ -19,7 +19,7 @@ from kernwise.models.task import Task
 from kernwise.solvers.base import sample_prior
 from kernwise.solvers.exact import ExactPosterior
 from kernwise.storage import storable
-from kernwise.tables.arrays import table_or_array
+from kernwise.tables.reading.arrays import table_or_array
 
 
 def number_or_auto(name: str, value: Any, least: float = -math.inf) -> float | None:

@@ -20,7 +20,7 @@ from kernwise.models.suggestion import distinct_candidates, goals, thompson
 from kernwise.models.view import TorchView
 from kernwise.networks import run_in_blocks
 from kernwise.tables import Encoding
-from kernwise.tables.chunks import chunks_of, is_chunked
+from kernwise.tables.reading.chunks import chunks_of, is_chunked
 
 MAX_COVARIANCE_ROWS = 20_000
 

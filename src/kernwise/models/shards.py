@@ -13,9 +13,9 @@ import numpy as np
 
 from kernwise.models.data import Data
 from kernwise.tables import Table, as_table
-from kernwise.tables.chunks import chunks_of, is_chunked
-from kernwise.tables.shuffled import Shuffled
-from kernwise.tables.targets import rows_with_targets
+from kernwise.tables.encoding.targets import rows_with_targets
+from kernwise.tables.reading.chunks import chunks_of, is_chunked
+from kernwise.tables.reading.shuffled import Shuffled
 
 # Data with more cells than this, and more rows than its sample, is not fitted in one piece.
 WHOLE_CELLS = 16_000_000

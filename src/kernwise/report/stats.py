@@ -13,7 +13,7 @@ from kernwise.stats.features import Side
 from kernwise.stats.result import LEVEL
 from kernwise.stats.samples import Sample, measure
 from kernwise.tables import Column, Table
-from kernwise.tables.kinds import written_kind
+from kernwise.tables.inference.kinds import written_kind
 
 _SIZES = ((0.05, "very small"), (0.1, "small"), (0.25, "moderate"), (np.inf, "large"))
 _STRENGTHS = ((0.1, "very weak"), (0.3, "weak"), (0.6, "moderate"), (np.inf, "strong"))

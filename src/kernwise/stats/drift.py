@@ -5,7 +5,7 @@ import numpy as np
 from kernwise.stats.samples import measure
 from kernwise.stats.serial import is_monotone
 from kernwise.tables import Column
-from kernwise.tables.kinds import CALENDAR_WORDS, TIME_WORDS, kind_of, written_kind
+from kernwise.tables.inference.kinds import CALENDAR_WORDS, TIME_WORDS, kind_of, written_kind
 from kernwise.tables.names import words
 
 _MOMENT_WORDS = frozenset(("date", "datetime", "timestamp", "ts", "epoch", "at"))

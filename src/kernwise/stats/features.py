@@ -17,8 +17,8 @@ from kernwise.stats.samples import Sample, as_sample
 from kernwise.stats.space import Space, some_rows
 from kernwise.storage import storable
 from kernwise.tables import Table
-from kernwise.tables.kinds import written_kind
-from kernwise.tables.text import TextEmbedding
+from kernwise.tables.encoding.text import TextEmbedding
+from kernwise.tables.inference.kinds import written_kind
 
 Side = Sample | list[str]
 Encoder = Callable[[list[str]], Any]

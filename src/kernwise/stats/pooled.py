@@ -14,7 +14,7 @@ from kernwise.stats.serial import is_stepwise, least_memory, memory
 from kernwise.stats.space import Space
 from kernwise.stats.variables import Variable, variables
 from kernwise.tables import Table
-from kernwise.tables.kinds import written_kind
+from kernwise.tables.inference.kinds import written_kind
 
 # So many rows a side give a kernel's effect size to within about 0.003.
 _AMPLE_ROWS = 50_000

@@ -7,11 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kernwise.tables import Column, Table
-from kernwise.tables.arrays import from_torch, table_or_array
-from kernwise.tables.cells import Cells
-from kernwise.tables.dates import DAY
-from kernwise.tables.frames import array_as_table, frame_as_table
-from kernwise.tables.kinds import written_kind
+from kernwise.tables.inference.kinds import written_kind
+from kernwise.tables.parsing.cells import Cells
+from kernwise.tables.parsing.dates import DAY
+from kernwise.tables.reading.arrays import from_torch, table_or_array
+from kernwise.tables.reading.frames import array_as_table, frame_as_table
 
 Sample = Table | np.ndarray
 MIN_ROWS = 4

@@ -1,12 +1,12 @@
 """Files and data frames to typed columns, and typed columns to numbers."""
 
-from kernwise.tables.chunks import read_chunks
 from kernwise.tables.column import Column
-from kernwise.tables.encoding import Encoding
-from kernwise.tables.files import as_table, read_table
-from kernwise.tables.order import Timeline
+from kernwise.tables.encoding.encoding import Encoding
+from kernwise.tables.encoding.targets import as_keys, as_numbers, column_names
+from kernwise.tables.inference.order import Timeline
+from kernwise.tables.reading.chunks import read_chunks
+from kernwise.tables.reading.files import as_table, read_table
 from kernwise.tables.table import Table
-from kernwise.tables.targets import as_keys, as_numbers, column_names
 
 __all__ = [
     "Column",

@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kernwise.tables.cells import HEAD, Cells
-from kernwise.tables.dates import ORDERS, dates_from_numbers
+from kernwise.tables.inference.missing import refuse_missing_code
 from kernwise.tables.limits import MAX_CELL_BYTES
-from kernwise.tables.missing import refuse_missing_code
-from kernwise.tables.spelling import Spelling
-from kernwise.tables.strings import among, may_hold
+from kernwise.tables.parsing.cells import HEAD, Cells
+from kernwise.tables.parsing.dates import ORDERS, dates_from_numbers
+from kernwise.tables.parsing.spelling import Spelling
+from kernwise.tables.parsing.strings import among, may_hold
 
 _NO_CELLS = Cells(pa.nulls(0, pa.string())), np.empty(0, np.int32)
 _TEXT = pa.string(), pa.large_string()

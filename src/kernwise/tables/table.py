@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from kernwise.tables.column import Column
-from kernwise.tables.kinds import kind_of
+from kernwise.tables.inference.kinds import kind_of
 from kernwise.tables.limits import check_width
 from kernwise.tables.names import NameIndex, distinct_names
 from kernwise.tables.parallel import map_columns
-from kernwise.tables.spelling import Missing, Spelling
+from kernwise.tables.parsing.spelling import Missing, Spelling
 
 Names = str | int | Iterable[str | int] | None
 

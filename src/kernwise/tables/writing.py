@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kernwise.tables.cells import Cells
 from kernwise.tables.column import Column
 from kernwise.tables.parallel import map_columns
-from kernwise.tables.strings import matches
+from kernwise.tables.parsing.cells import Cells
+from kernwise.tables.parsing.strings import matches
 from kernwise.tables.table import Table
 
 _BLOCK_CELLS = 1_000_000

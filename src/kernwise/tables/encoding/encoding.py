@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 
 from kernwise.storage import storable
-from kernwise.tables.arrays import table_or_array
-from kernwise.tables.categories import CategoryEncoder
-from kernwise.tables.choice import choose_columns
 from kernwise.tables.column import Column
-from kernwise.tables.encoders import ClockEncoder, DateEncoder, Gaps, NumberEncoder, TextEncoder
-from kernwise.tables.frames import array_as_table
-from kernwise.tables.missing import refuse_missing_code
+from kernwise.tables.encoding.categories import CategoryEncoder
+from kernwise.tables.encoding.encoders import ClockEncoder, DateEncoder, Gaps, NumberEncoder, TextEncoder
+from kernwise.tables.encoding.targets import as_numbers
+from kernwise.tables.inference.choice import choose_columns
+from kernwise.tables.inference.missing import refuse_missing_code
 from kernwise.tables.parallel import map_columns
-from kernwise.tables.spelling import Missing, Spelling
+from kernwise.tables.parsing.spelling import Missing, Spelling
+from kernwise.tables.reading.arrays import table_or_array
+from kernwise.tables.reading.frames import array_as_table
 from kernwise.tables.table import Names, Table
-from kernwise.tables.targets import as_numbers
 
 Encoder = NumberEncoder | CategoryEncoder | DateEncoder | ClockEncoder | TextEncoder
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from kernwise.tables.kinds import kind_of, written_kind
+from kernwise.tables.inference.kinds import kind_of, written_kind
 from kernwise.tables.parallel import map_columns
 from kernwise.tables.table import Names, Table
 

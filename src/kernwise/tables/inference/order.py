@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from kernwise.tables.arrays import table_or_array
 from kernwise.tables.column import Column
-from kernwise.tables.kinds import CALENDAR_WORDS, TIME_WORDS, kind_of, written_kind
+from kernwise.tables.encoding.targets import as_numbers
+from kernwise.tables.inference.kinds import CALENDAR_WORDS, TIME_WORDS, kind_of, written_kind
 from kernwise.tables.names import words
-from kernwise.tables.spelling import Missing
+from kernwise.tables.parsing.spelling import Missing
+from kernwise.tables.reading.arrays import table_or_array
 from kernwise.tables.table import Table
-from kernwise.tables.targets import as_numbers
 
 _MIN_STEPS = 20
 _PANEL_FILL = 0.4

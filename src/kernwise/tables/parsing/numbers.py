@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kernwise.tables.strings import floats, is_blank, matches, may_hold
+from kernwise.tables.parsing.strings import floats, is_blank, matches, may_hold
 
 _PLAIN = {".": r"-?\d+(?:\.\d*)?(?:e[-+]?\d+)?", ",": r"-?\d+"}
 _OTHER_MARK = {".": ",", ",": "."}

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kernwise.tables.cells import Cells
+from kernwise.tables.parsing.cells import Cells
 
 HEAD_ROWS = 60
 _TOTALS = r"(?i:\s*(?:(?:grand )?totals?|sum):?\s*)"

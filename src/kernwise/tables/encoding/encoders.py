@@ -7,9 +7,9 @@ import pyarrow.compute as pc
 
 from kernwise.storage import storable
 from kernwise.tables.column import Column
-from kernwise.tables.dates import DAY
-from kernwise.tables.missing import without_gaps
-from kernwise.tables.text import TextEmbedding
+from kernwise.tables.encoding.text import TextEmbedding
+from kernwise.tables.inference.missing import without_gaps
+from kernwise.tables.parsing.dates import DAY
 
 YEAR = 365.2425
 TEXT_DIMENSIONS = 16

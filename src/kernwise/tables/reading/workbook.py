@@ -4,7 +4,7 @@ import fastexcel
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kernwise.tables.strings import floats, matches
+from kernwise.tables.parsing.strings import floats, matches
 
 
 def _main_sheet(book: fastexcel.ExcelReader) -> str:

@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 
 from kernwise.tables import limits
-from kernwise.tables.decoding import as_utf8
-from kernwise.tables.delimited import read_delimited
-from kernwise.tables.frames import array_as_table
-from kernwise.tables.layout import HEAD_ROWS, Layout, without_empty_rows
-from kernwise.tables.sources import ZIP, Source, opened
-from kernwise.tables.spelling import Missing
+from kernwise.tables.parsing.spelling import Missing
+from kernwise.tables.reading.decoding import as_utf8
+from kernwise.tables.reading.delimited import read_delimited
+from kernwise.tables.reading.frames import array_as_table
+from kernwise.tables.reading.layout import HEAD_ROWS, Layout, without_empty_rows
+from kernwise.tables.reading.sources import ZIP, Source, opened
 from kernwise.tables.table import Table
 
 _XLS, _PARQUET, _NPY = b"\xd0\xcf\x11\xe0", b"PAR1", b"\x93NUMPY"
@@ -81,7 +81,7 @@ def read_tables(
     """Yield a file's rows in chunks, or as one table if it is to be read ``whole``."""
     with opened(path, limited=whole) as source:
         if source.starts_with(ZIP, _XLS):
-            from kernwise.tables.workbook import read_workbook
+            from kernwise.tables.reading.workbook import read_workbook
 
             cells, choice = read_workbook(source.whole(), sheet)
             yield from _tables((rows, notes + choice) for rows, notes in _laid_out([cells], True, header))

@@ -8,11 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pyarrow as pa
 import pyarrow.csv
 
-from kernwise.tables.decoding import count_lines
-from kernwise.tables.dialect import HEAD_LINES, Dialect, find_dialect, spaces_to_tabs
 from kernwise.tables.limits import MAX_LINE_BYTES
 from kernwise.tables.parallel import ahead
-from kernwise.tables.quoting import Grammar
+from kernwise.tables.reading.decoding import count_lines
+from kernwise.tables.reading.dialect import HEAD_LINES, Dialect, find_dialect, spaces_to_tabs
+from kernwise.tables.reading.quoting import Grammar
 
 _NOT_A_ROW = re.compile(r"[\s,;|\x1a]*|\s*(?:#|```).*", re.DOTALL)
 # Arrow makes an array, and a task for its threads, for each column of each batch. So a wide table is parsed in large

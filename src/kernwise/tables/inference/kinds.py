@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow.compute as pc
 
 from kernwise.tables.column import Column
-from kernwise.tables.dates import dates_from_numbers
-from kernwise.tables.missing import without_gaps
+from kernwise.tables.inference.missing import without_gaps
 from kernwise.tables.names import words
-from kernwise.tables.strings import matches
+from kernwise.tables.parsing.dates import dates_from_numbers
+from kernwise.tables.parsing.strings import matches
 
 CALENDAR_WORDS = ("year", "quarter", "month", "week", "day", "hour", "minute", "second")
 TIME_WORDS = frozenset((*CALENDAR_WORDS, "date", "datetime", "time", "timestamp", "t", "period", "step"))

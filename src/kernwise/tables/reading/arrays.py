@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from kernwise.tables.frames import array_as_table, frame_as_table
+from kernwise.tables.reading.frames import array_as_table, frame_as_table
 from kernwise.tables.table import Table
 
 

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from kernwise.tables.cells import Cells
-from kernwise.tables.dates import ORDERS
-from kernwise.tables.strings import matches, may_hold
+from kernwise.tables.parsing.cells import Cells
+from kernwise.tables.parsing.dates import ORDERS
+from kernwise.tables.parsing.strings import matches, may_hold
 
 Missing = str | float | Iterable[str | float] | None
 

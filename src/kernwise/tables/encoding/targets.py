@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from narwhals.dependencies import is_into_dataframe
 
-from kernwise.tables.arrays import from_torch
-from kernwise.tables.files import as_table
-from kernwise.tables.frames import frame_as_table
-from kernwise.tables.kinds import kind_of, written_kind
+from kernwise.tables.inference.kinds import kind_of, written_kind
+from kernwise.tables.reading.arrays import from_torch
+from kernwise.tables.reading.files import as_table
+from kernwise.tables.reading.frames import frame_as_table
 from kernwise.tables.table import Table
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kernwise.tables.strings import floats, matches
+from kernwise.tables.parsing.strings import floats, matches
 
 DAY = 86_400
 ORDERS = ("day-first", "month-first")

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from kernwise.tables.chunks import read_tables
-from kernwise.tables.frames import array_as_table, frame_as_table
-from kernwise.tables.spelling import Missing
+from kernwise.tables.parsing.spelling import Missing
+from kernwise.tables.reading.chunks import read_tables
+from kernwise.tables.reading.frames import array_as_table, frame_as_table
 from kernwise.tables.table import Table
 
 

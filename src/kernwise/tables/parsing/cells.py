@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kernwise.tables import dates, numbers, strings
+from kernwise.tables.parsing import dates, numbers, strings
 
 SAMPLE = 2000
 HEAD = 256

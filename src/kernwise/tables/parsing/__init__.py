@@ -1,0 +1,1 @@
+"""The second stage: cells become numbers, dates, times of day and labels."""
