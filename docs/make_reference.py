@@ -48,7 +48,7 @@ SECTIONS = {
     "Causal discovery": [("kw.discover", kw.discover), *named("", causal, "Graph Pair")],
     "Tables": [*named("kw.", kw, "read_table read_chunks"), *named("", tables, "Table Encoding")],
     "Plots": named("kw.plots.", kw.plots, kw.plots.__all__),
-    "Errors": named("kw.", kw, "FitError ModelFileError"),
+    "Errors": named("kw.", kw, "FitError ModelFileError LeftOutWarning"),
 }
 
 

@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from kernwise import kernels as kernels
     from kernwise import plots as plots
     from kernwise import solvers as solvers
+    from kernwise.advice import LeftOutWarning as LeftOutWarning
     from kernwise.causal import discover as discover
     from kernwise.errors import FitError as FitError
     from kernwise.errors import ModelFileError as ModelFileError
@@ -30,6 +31,7 @@ _HOMES = {
     "FitError": "errors",
     "GPRegressor": "estimators",
     "KernelRidge": "estimators",
+    "LeftOutWarning": "advice",
     "ModelFileError": "errors",
     "discover": "causal",
     "kernels": "kernels",

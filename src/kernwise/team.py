@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, distributed
 
+from kernwise.advice import advice_of
 from kernwise.errors import FitError
 
 T = TypeVar("T")
@@ -74,11 +75,11 @@ class Team:
         try:
             result = step()
         except Exception as error:
-            self.gather(str(error))
+            self.gather(advice_of(error))
             raise
         for rank, fault in enumerate(self.gather(None)):
             if fault is not None:
-                raise ValueError(f"in process {rank}: {fault}")
+                raise ValueError(fault.at(f"in process {rank}"))
         return result
 
 

@@ -71,6 +71,8 @@ def test_european_export_gives_the_same_results(kernwise, saved, houses):
     for data in (saved / "train.csv", "export.txt"):
         fitted = kernwise("fit", data, "--target", "price", *QUICK, "--json").out
         scored = kernwise("evaluate", saved / "model", data, "--json").out
+        fitted, scored = json.loads(fitted), json.loads(scored)
+        assert fitted.pop("notes") == scored.pop("notes")
         results.append((fitted, scored, frame(kernwise("predict", saved / "model", data))["mean"].tolist()))
     assert results[0] == results[1]
 

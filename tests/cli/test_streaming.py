@@ -31,7 +31,7 @@ def test_predict(kernwise, saved, sales, monkeypatch):
     monkeypatch.setattr(limits, "CHUNK_CELLS", 1)
     chunked = kernwise("predict", saved / "model", "sales.csv", "--out", "chunked.csv")
     assert chunked.err.replace("chunked", "whole") == whole.err
-    assert "Read 240 rows" in whole.err and "less reliable" in whole.err and "totals" in whole.err
+    assert "Read 241 rows" in whole.err and "less reliable" in whole.err and "Wrote 241 rows" in whole.err
     pd.testing.assert_frame_equal(pd.read_csv("chunked.csv"), pd.read_csv("whole.csv"), rtol=1e-9)
 
 
@@ -44,7 +44,7 @@ def test_evaluate(kernwise, saved, sales, monkeypatch):
     assert found == pytest.approx(expected)
     assert (found["rows"], found["skipped"], chunked.err) == (169, 71, whole.err)
     page = Path("report.html").read_text(encoding="utf-8")
-    assert "On 169 rows" in page and "above the table" in page and "totals" in page
+    assert "On 169 rows" in page and "above the table" in page and "remarks below the table" in page
 
 
 def test_drawn_rows_are_a_bounded_even_sample(monkeypatch):

@@ -66,7 +66,8 @@ def test_a_file_sorted_by_its_target_fits_to_the_noise(table, tmp_path):
     frame, new = table().sort_values("y"), table(3000, seed=1)
     frame.iloc[::1000, -1] = np.nan
     frame.to_csv(tmp_path / "sorted.csv", index=False)
-    model = kw.DeepKernelRegressor("matern", effort="fast").fit(tmp_path / "sorted.csv", "y")
+    with pytest.warns(kw.LeftOutWarning, match="16 rows without a target"):
+        model = kw.DeepKernelRegressor("matern", effort="fast").fit(tmp_path / "sorted.csv", "y")
     summary = model.predict_summary(new)
     assert model.solver_ == "inducing"
     assert model._outputs[0].model.posterior.sums.count == 16_000 - 16
@@ -114,7 +115,8 @@ def test_a_solver_that_keeps_its_rows_reads_the_file_whole(table):
 
 def test_a_row_number_is_left_out_though_the_sample_skips_most_of_it(table, tmp_path):
     table(20_000).sort_values("y", ignore_index=True).to_csv(path := tmp_path / "data.csv")
-    model = fixed_gp().set_params(solver=kw.solvers.Fourier(8)).fit(path, "y")
+    with pytest.warns(kw.LeftOutWarning, match="column1"):
+        model = fixed_gp().set_params(solver=kw.solvers.Fourier(8)).fit(path, "y")
     assert model.encoding_.left_out == {"column1": "a row number or ID"}
 
 
@@ -150,7 +152,7 @@ def test_bad_input_names_its_cause(table, tmp_path):
     frame = table().astype({"b": object})
     frame.loc[12_345, "b"], frame.loc[:9, "y"] = "twelve", np.nan
     frame.to_csv(path := tmp_path / "data.csv", index=False)
-    with pytest.raises(ValueError, match="'twelve' in data row 12346"):
+    with pytest.raises(ValueError, match="'twelve' in data row 12346"), pytest.warns(kw.LeftOutWarning):
         fixed_gp().fit(path, "y")
     with pytest.raises(ValueError, match="name its columns"):
         fixed_gp().fit(path, frame.y)

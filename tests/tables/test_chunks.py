@@ -27,6 +27,10 @@ def saved(rows=ROWS, names=NAMES, separator=",", end="\n"):
     return file.getvalue()
 
 
+def total(rows):
+    return f"Total,,{sum(float(row[2]) for row in rows)},{sum(int(row[3] or 0) for row in rows)}\n"
+
+
 def zipped(text):
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
@@ -65,8 +69,8 @@ CLEAN = saved()
 COMMAS = [[cell.replace(".", ",") for cell in row] for row in ROWS]
 FILES = {
     "plain": (CLEAN, ROWS),
-    "title and totals": ("Sales\n\n" + CLEAN + "Total,,5,6\n", ROWS),
-    "totals alone in a chunk": (saved(ROWS[:299]) + "Total,,5,6\n", ROWS[:299]),
+    "title and totals": ("Sales\n\n" + CLEAN + total(ROWS), ROWS),
+    "totals alone in a chunk": (saved(ROWS[:299]) + total(ROWS[:299]), ROWS[:299]),
     "a town named Total": (saved(rows := [["Total", *ROWS[0][1:]], *ROWS, ["Total", *ROWS[1][1:]]]), rows),
     "decimal commas": (saved(COMMAS, separator=";"), COMMAS),
     "spaces": (saved([row[:3] for row in ROWS], NAMES[:3], " ").replace(" ", "   "), [row[:3] for row in ROWS]),
@@ -117,7 +121,7 @@ BAD_FILES = {
     "line 302 has more than the 4 fields": (CLEAN + "a,b,c,d,e\n").replace("\n", "\r\n"),
     "line 302 has a quote that is not closed": CLEAN + 'a,b,c,"d\n' + saved(names=None),
     f"line {LINES + 1} has a quote": saved(NOTES) + '"a" b,c,d,e\n' + saved(names=None),
-    "line 302 is not text in utf_8": CLEAN.encode() + "Nîmes,,,\n".encode("cp1252"),
+    "line 302 is not text in utf-8": CLEAN.encode() + "Nîmes,,,\n".encode("cp1252"),
     "column 4 has no name": saved(names=[*NAMES[:3], ""]),
     "damaged": gzip.compress(CLEAN.encode())[:-20],
 }
@@ -144,8 +148,8 @@ def test_what_a_chunk_proves_holds_for_the_later_ones(chunks):
     parts = chunks(two_columns(["1,5"] + ["1,250"] * 199, ["13/01/1970"] + ["02/01/1970"] * 199))
     last = pickle.loads(pickle.dumps(parts[-1]))
     for table in (last, parts[0].with_cells(last.to_arrow()), Table.concat(parts[1:])):
-        assert set(table["x"].numbers(".")) == {1.25}
-        assert set(table["day"].moments("month-first")[:, 0]) == {1}
+        assert set(table["x"].numbers()) == {1.25}
+        assert set(table["day"].moments()[:, 0]) == {1}
 
 
 def test_late_proof_that_overturns_earlier_chunks_is_an_error(chunks):

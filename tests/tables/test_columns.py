@@ -35,10 +35,14 @@ def test_random_numbers_survive_any_marks(column, marks):
     np.testing.assert_array_equal(column(cells).numbers(), values)
 
 
-def test_ambiguous_mark_is_settled_by_the_table_or_the_user(read, column):
-    np.testing.assert_array_equal(read("a;b\n1.250;0,5\n2.500;1\n")["a"], [1250, 2500])
+def test_ambiguous_mark_is_settled_by_its_own_column_or_the_user(read, column):
+    np.testing.assert_array_equal(column(["1.250", "2.500", "0,5"]), [1250, 2500, 0.5])
+    with pytest.raises(ValueError, match=r"'a' holds '1.250'.*decimal=','"):
+        read("a\tb\n1.250\t0,5\n2.500\t1\n")["a"].numbers()
+    both = read("a;b\n1.250;51.25\n2.500;1.125\n", decimal=",")
+    np.testing.assert_array_equal([both["a"], both["b"]], [[1250, 2500], [51.25, 1.125]])
     for cells, separator in ((["1,250", "2,500"], "\t"), (["1.250", "2.500"], ";")):
-        with pytest.raises(ValueError, match="--decimal"):
+        with pytest.raises(ValueError, match="decimal="):
             column(cells, separator=separator).numbers()
     np.testing.assert_array_equal(column(["1,250", "2,500"], decimal=","), [1.25, 2.5])
 
@@ -90,7 +94,7 @@ def test_numbers_under_a_date_heading_are_dates(column):
 
 def test_ambiguous_dates_need_a_flag(column):
     cells = ["01/02/1970", "01/03/1970"]
-    with pytest.raises(ValueError, match=r"01/02/1970.*--dates day-first"):
+    with pytest.raises(ValueError, match=r"01/02/1970.*dates='day-first'"):
         column(cells).moments()
     assert column(cells, dates="day-first").moments()[:, 0].tolist() == [31, 59]
     assert column(cells, dates="month-first").moments()[:, 0].tolist() == [1, 2]
@@ -108,7 +112,8 @@ ROWS = range(40)
 @pytest.mark.parametrize(
     ("name", "cells", "kind"),
     [
-        ("n", [i + 1 for i in ROWS], "id"),
+        ("n", [i + 1 for i in ROWS], "number"),
+        ("Row", [i + 1 for i in ROWS], "id"),
         ("Unnamed: 0", [3 * i for i in ROWS], "id"),
         ("customerId", [7919 * i % 1000 for i in ROWS], "id"),
         ("store_id", [100 + i % 5 for i in ROWS], "category"),

@@ -128,7 +128,7 @@ def test_training_settles_what_a_short_file_leaves_open(read):
 
 def test_code_for_missing_stops_until_it_is_declared_or_kept():
     frame = pd.DataFrame({"gas": [*np.linspace(1, 9, 41), *[-200] * 9]})
-    with pytest.raises(ValueError, match="--missing -200"):
+    with pytest.raises(ValueError, match="missing=-200"):
         Encoding.learn(frame)
     with pytest.raises(ValueError, match="y holds -200"):
         Encoding.learn(frame.clip(0), frame["gas"])

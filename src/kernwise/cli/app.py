@@ -7,10 +7,12 @@ import signal
 import sys
 import warnings
 from collections.abc import Callable, Sequence
+from inspect import signature
 from typing import Any, NoReturn
 
 from cyclopts import App, CycloptsError, Parameter
 
+from kernwise.advice import advice_of
 from kernwise.cli import compare, demo, depend, discover, evaluate, fit, pairs, predict, suggest
 from kernwise.cli.output import note
 from kernwise.errors import FitError
@@ -48,6 +50,12 @@ def _app() -> App:
     return app
 
 
+def _lacking(name: str) -> set[str]:
+    """Return the options that an error may offer and this command does not have. All have those of the reading."""
+    taken = [option for command in COMMANDS if command.__name__ == name for option in signature(command).parameters]
+    return set() if "columns" in taken else {"drop", "categorical"}.difference(taken)
+
+
 def run(arguments: Sequence[str]) -> int:
     """Run one command and return its exit status. Bad input gives one message on stderr."""
     try:
@@ -63,7 +71,7 @@ def run(arguments: Sequence[str]) -> int:
         note(f"error: {place}{error.strerror or error}")
         return 1
     except (ValueError, FitError) as error:
-        note(f"error: {error}")
+        note(advice_of(error).without(_lacking(arguments[0])).at("error"))
         return 1
     except MemoryError:
         note("error: there is not enough memory for this input")

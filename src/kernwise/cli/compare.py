@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from kernwise.cli.options import COLUMNS, READING, Columns, Data, Json, Reading, ReportFile, source_name
+from kernwise.cli.options import COLUMNS, READING, Columns, Data, Json, Reading, ReportFile, notes_on, source_name
 from kernwise.cli.output import check_outputs, note, show, show_json, show_table
-from kernwise.cli.testing import TESTING, Testing, as_json, with_categories
+from kernwise.cli.testing import TESTING, Testing, as_json
 
 if TYPE_CHECKING:
     from kernwise.tables import Table
@@ -37,7 +37,7 @@ def compare(
     fail_above
         Exit with status 3 if the tables differ (p at most 0.05) by more than this effect size, from 0 to 1.
     quiet
-        Print no notes, and the verdict only if --fail-above is exceeded.
+        Print the verdict only if --fail-above is exceeded, and no notes but on what that check did not see.
     """
     if fail_above is not None and not 0 <= fail_above < 1:
         raise ValueError(f"--fail-above is an effect size from 0 up to 1, such as 0.1, and not {fail_above:g}")
@@ -48,29 +48,32 @@ def compare(
     from kernwise.cli.examples import read_inputs
     from kernwise.tables import Table
 
+    names = [source_name(reference), source_name(other)]
+    names = names if names[0] != names[1] else [f"the first {names[0]}", f"the second {names[1]}"]
     with contextlib.redirect_stderr(io.StringIO()) if quiet else contextlib.nullcontext():
         x, y = read_inputs(reference, reading), read_inputs(other, reading)
-        left_out: dict[str, str] = {}
-        if isinstance(x, Table) and isinstance(y, Table):
-            x, y, left_out = _choose_columns(x, y, columns)
-        notes = [f"Left out {name} ({reason}); --features keeps it." for name, reason in left_out.items()]
-        for line in notes:
-            note(line)
+    skipped = [f"{name}: {line}" for name, side in zip(names, (x, y), strict=True) for line in notes_on(side)]
+    left_out: dict[str, str] = {}
+    if isinstance(x, Table) and isinstance(y, Table):
+        x, y, left_out = _choose_columns(x, y, columns)
+    unused = [f"Left out {name} ({reason}); --features keeps it." for name, reason in left_out.items()]
+    notes = skipped + unused
+    # A check that passes in silence must say what it did not look at.
+    for line in unused if not quiet else notes if fail_above is not None or json else []:
+        note(line)
 
     from kernwise.report.stats import columns_table, comparison_report, difference_verdict, method_line, notes_of
     from kernwise.stats import two_sample_test
     from kernwise.stats.result import LEVEL
     from kernwise.stats.samples import as_sample
 
-    names = [source_name(reference), source_name(other)]
-    names = names if names[0] != names[1] else [f"the first {names[0]}", f"the second {names[1]}"]
     result = two_sample_test(as_sample(x, names[0]), as_sample(y, names[1]), **testing.arguments())
     failed = fail_above is not None and result.pvalue <= LEVEL and result.effect_size > fail_above
     verdict = difference_verdict(result, names)
     if report is not None:
         comparison_report(result, x, y, names, notes).write(report)
     if json:
-        show_json(as_json(result, verdict) | {"left_out": left_out, "failed": failed})
+        show_json(as_json(result, verdict, notes) | {"left_out": left_out, "failed": failed})
     elif failed or not quiet:
         show(verdict)
         if changed := sum(column.pvalue <= LEVEL for column in result.columns):
@@ -93,7 +96,7 @@ def _choose_columns(x: "Table", y: "Table", columns: Columns) -> tuple["Table", 
     # A column to drop may be in one file only.
     dropped = Table([*x.columns, *(column for column in y.columns if column.name not in x)]).resolve(columns.drop)
     x, y = (side.drop([name for name in dropped if name in side]) for side in (x, y))
-    x, y = (with_categories(side, columns.categorical) for side in (x, y))
+    x, y = (side.with_categories(columns.categorical) for side in (x, y))
     if columns.features or x.shape[1] == 1:
         return x, y, {}
     reasons = {name: trivial_difference(x[name], y[name]) for name in x.names if name in y}

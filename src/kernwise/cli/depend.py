@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from kernwise.cli.options import READING, Data, Json, Names, Reading, ReportFile, source_name
+from kernwise.cli.options import READING, Data, Json, Names, Reading, ReportFile, notes_on, source_name
 from kernwise.cli.output import check_outputs, note, show, show_json
-from kernwise.cli.testing import TESTING, Testing, as_json, with_categories
+from kernwise.cli.testing import TESTING, Testing, as_json
 
 if TYPE_CHECKING:
     from kernwise.stats.variables import Variable
@@ -43,7 +43,7 @@ def depend(
         Read these columns as categories.
     """
     check_outputs([report], [data])
-    table = with_categories(reading.read(data), categorical)
+    table = reading.read(data).with_categories(categorical)
     x, y, given = (table.resolve(names) for names in (x, y, given))
     used = x + y + given
     if repeated := [name for name in used if used.count(name) > 1]:
@@ -54,11 +54,12 @@ def depend(
     from kernwise.stats.independence import unconditional_test
     from kernwise.stats.samples import paired_samples
     from kernwise.tables.inference.kinds import written_kind
+    from kernwise.tables.inference.missing import checked_numbers
 
     # An undeclared code for missing would make two sensors that fail together look related.
     for column in table[used].columns:
         if written_kind(column) == "number":
-            column.checked_numbers()
+            checked_numbers(column)
     if given:
         result = independence_test(table[x], table[y], table[given], **testing.arguments())
     else:
@@ -68,7 +69,7 @@ def depend(
     if report is not None:
         dependence_report(result, source_name(data), table[x], table[y], given).write(report)
     if json:
-        show_json(as_json(result, verdict) | {"x": x, "y": y, "given": given})
+        show_json(as_json(result, verdict, notes_on(table)) | {"x": x, "y": y, "given": given})
     else:
         show(verdict)
     for line in [method_line(result), *notes_of(result)]:

@@ -8,7 +8,18 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from kernwise.cli.options import COLUMNS, READING, Columns, Data, Json, Names, Reading, ReportFile, source_name
+from kernwise.cli.options import (
+    COLUMNS,
+    READING,
+    Columns,
+    Data,
+    Json,
+    Names,
+    Reading,
+    ReportFile,
+    notes_on,
+    source_name,
+)
 from kernwise.cli.output import check_outputs, note, show
 
 _LINK = re.compile(r"(?=(->|<-|--))")
@@ -90,6 +101,7 @@ def discover(
         **vars(columns),
     )
     graph = replace(graph, notes=tuple(line.replace("serial=False", "--no-serial") for line in graph.notes))
+    graph = replace(graph, notes=(*notes_on(table), *graph.notes))
     for kind, names in column_groups(graph.kinds, {}).items():
         note(f"  {kind}: {', '.join(names)}")
     show(graph.to_json() if json else repr(graph))

@@ -13,17 +13,17 @@ from kernwise.tables.encoding.targets import rows_with_targets
 from kernwise.tables.reading.files import read_images
 
 
-def read_inputs(path: str, reading: Reading) -> Table | np.ndarray:
+def read_inputs(path: str, reading: Reading, every_row: bool = False) -> Table | np.ndarray:
     images = read_images(path)
     if images is None:
-        return reading.read(path)
+        return reading.read(path, every_row)
     note(f"Read {len(images):,} images of shape {images.shape[1:]} from {source_name(path)}.")
     return images
 
 
 def input_chunks(path: str, reading: Reading) -> Iterator[Table | np.ndarray]:
-    """Yield what :func:`read_inputs` returns, in chunks if the file's format allows."""
-    return iter([read_inputs(path, reading)]) if path.lower().endswith(".npy") else reading.chunks(path)
+    """Yield what :func:`read_inputs` returns, with every row, in chunks if the file's format allows."""
+    return iter([read_inputs(path, reading)]) if path.lower().endswith(".npy") else reading.chunks(path, every_row=True)
 
 
 def _names_a_file(targets: Sequence[str]) -> bool:

@@ -86,7 +86,7 @@ def fit(
             estimator = GPRegressor(**settings) if model == "gp" else DeepKernelRegressor(network=network, **settings)
             sample, examples = draw_sample(first, chunks, in_one_table(data, target, labels), group, solver, team)
             if isinstance(examples.X, Table):
-                note_columns(examples.X, sample.share, **options)
+                note_columns(examples.X, **options)
             estimator.fit_sample(sample, checkpoint, **options)
     if team.rank:
         return

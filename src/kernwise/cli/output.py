@@ -3,18 +3,39 @@
 import json
 import math
 import re
+import shlex
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
+
+from kernwise.advice import Advice, Remedy, advice_of
 
 
 def _printable(text: str) -> str:
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda code: repr(code[0])[1:-1], text)
 
 
+def _as_option(remedy: Remedy) -> str:
+    if remedy.value is False:
+        return f"pass --no-{remedy.option}"
+    values = remedy.value if isinstance(remedy.value, list) else [remedy.value]
+    return "pass " + " ".join(f"--{remedy.option} {_quoted(str(value))}" for value in values)
+
+
+def _quoted(value: str) -> str:
+    # A mark alone would be lost beside the full stop that follows it.
+    return f"'{value}'" if value.endswith((".", ",")) and "'" not in value else shlex.quote(value)
+
+
+def worded(text: str) -> str:
+    """Return a note or an error with its remedies as options of the command line."""
+    advice = advice_of(text)
+    return str(Advice(advice.cause, advice.remedies, _as_option))
+
+
 def note(text: str) -> None:
-    print(_printable(text), file=sys.stderr)
+    print(_printable(worded(text)), file=sys.stderr)
 
 
 def progress(text: str) -> None:

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
-from kernwise.cli.options import READING, Json, Names, Reading, ReportFile, source_name
+from kernwise.cli.options import READING, Json, Names, Reading, ReportFile, notes_on, source_name
 from kernwise.cli.output import check_outputs, note, show_json
 
 if TYPE_CHECKING:
     from kernwise.stats.features import Side
 
 File = Annotated[str, Parameter(allow_leading_hyphen=True)]
-_TABLES = {".csv", ".tsv", ".parquet", ".xlsx", ".xls", ".npy"}
+_TABLES = {".csv", ".tsv", ".parquet", ".xlsx", ".xls", ".npy", ".jsonl", ".ndjson", ".feather", ".arrow"}
 
 
 def pairs(
@@ -62,6 +62,7 @@ def pairs(
         names = [", ".join(table.resolve(names)) for names in (x, y)]
     else:
         sides, names = [_read(first, x, reading), _read(second, y, reading)], [source_name(first), source_name(second)]
+    notes = list(dict.fromkeys(notes_on(*sides)))
     # Empty lines at the end of a file count only where the other file has something to pair with them.
     ends = [
         max((1 + at for at, line in enumerate(s) if line.strip()), default=0) if isinstance(s, list) else len(s)
@@ -82,7 +83,7 @@ def pairs(
     if json:
         summary = {"verdict": scored.verdict(), "n_pairs": model.n_pairs_, "hsic": model.hsic_}
         summary |= {"mismatched": scored.mismatched, "threshold": scored.threshold}
-        show_json(summary | {"scores": scored.scores.tolist()})
+        show_json(summary | {"notes": notes, "scores": scored.scores.tolist()})
     else:
         sys.stdout.writelines(f"{score:.6g}\n" for score in scored.scores.tolist())
         note(scored.verdict())
@@ -92,17 +93,25 @@ def _read(path: str, columns: Names, reading: Reading) -> "Side":
     from kernwise.cli.examples import read_inputs
     from kernwise.tables import Table
 
-    if not columns and not _TABLES.intersection(suffix.lower() for suffix in Path(path).suffixes):
+    if not (columns or Path(path).is_dir() or _TABLES.intersection(map(str.lower, Path(path).suffixes))):
         lines = _read_lines(path, reading.encoding)
         if path == "-" or not all(
             re.fullmatch(r"[-+\d.,;eE\s]+", line) for line in list(filter(None, lines[:100])) or [""]
         ):
             return lines
-    table = read_inputs(path, reading)
+    # A row that one file lost would put every later one beside the wrong partner.
+    table = read_inputs(path, reading, every_row=True)
     if not isinstance(table, Table):
         return table
+    if columns:
+        return table[table.resolve(columns)]
     # A row number that both files have would match every pair, right or wrong.
-    return table[table.resolve(columns) or [name for name, kind in table.kinds.items() if kind != "id"] or table.names]
+    ids = [name for name, kind in table.kinds.items() if kind == "id"]
+    if len(ids) in (0, len(table.names)):
+        return table
+    left_out = f"Left out {', '.join(ids)} of {source_name(path)} (a row number or ID)."
+    note(left_out)
+    return Table(table.drop(ids).columns, [*table.notes, left_out])
 
 
 def _read_lines(path: str, encoding: str | None) -> list[str]:
@@ -110,8 +119,11 @@ def _read_lines(path: str, encoding: str | None) -> list[str]:
     from kernwise.tables.reading.decoding import as_utf8
     from kernwise.tables.reading.sources import opened
 
+    notes: list[str] = []
     with opened(path, limited=True) as source:
-        text = b"".join(as_utf8(source.blocks(limited=True), encoding)).decode()
+        text = b"".join(as_utf8(source.blocks(limited=True), encoding, notes)).decode()
         if "\0" in text:
-            raise ValueError("the file is not plain text. --encoding names another code page")
+            raise ValueError("the file is not plain text. If it is UTF-16, pass --encoding utf-16-le")
+    for line in notes:
+        note(line)
     return re.split(r"\r?\n" if "\n" in text else r"\r", text.removesuffix("\n").removesuffix("\r"))

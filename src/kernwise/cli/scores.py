@@ -8,6 +8,7 @@ import numpy as np
 
 from kernwise.cli.examples import Examples
 from kernwise.cli.importances import held_out_importances
+from kernwise.cli.options import notes_on
 from kernwise.cli.output import show, show_json, show_table
 from kernwise.cli.predictions import per_target
 from kernwise.models.data import Data
@@ -81,17 +82,19 @@ def present(
 ) -> None:
     """Write the report and print the result. ``facts`` says, for each target, how the scores came about."""
     counts = {"rows": examples.earlier + len(examples.y), "skipped": examples.skipped}
+    notes = notes_on(examples.labels)
     if report is not None:
         table = [("", *examples.y.names)]
         table += [(key.replace("_", " ").capitalize(), *(part[key] for part in facts)) for key in facts[0]]
         rows = f"{counts['rows']:,} rows had a target. {examples.skipped:,} had none, and were skipped."
         sections = [assessment.section() for assessment in assessments]
-        sections.append(Section("How it was computed", [" ".join([rows, *examples.labels.notes]), MEASURES], table))
+        sections.append(Section("How it was computed", [" ".join([rows, *notes]), MEASURES], table))
         sections.append(columns_section(model.encoding_))
         Report(title, " ".join(assessment.finding() for assessment in assessments), sections).write(report)
     if json:
         results = [_as_json(assessment) | part for assessment, part in zip(assessments, facts, strict=True)]
-        show_json((results[0] if len(results) == 1 else {"targets": results}) | counts)
+        left_out = {"left_out": model.encoding_.left_out} if assessments[0].held_out else {}
+        show_json((results[0] if len(results) == 1 else {"targets": results}) | counts | left_out | {"notes": notes})
         return
     for position, (assessment, part) in enumerate(zip(assessments, facts, strict=True)):
         if position:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from kernwise.cli.options import READING, Data, Json, ModelFile, Names, Reading, load_regressor
+from kernwise.cli.options import READING, Data, Json, ModelFile, Names, Reading, load_regressor, notes_on
 from kernwise.cli.output import check_outputs, note, show_json
 from kernwise.cli.predictions import check_format, summarise, with_predictions, write_rows
 
@@ -67,4 +67,4 @@ def suggest(
     if out is not None or not json:
         write_rows([table], out)
     if json:
-        show_json({"positions": positions.tolist(), "rows": table.to_arrow().to_pylist()})
+        show_json({"positions": positions.tolist(), "rows": table.to_arrow().to_pylist(), "notes": notes_on(pool)})

@@ -1,15 +1,12 @@
 """What compare and depend share."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from kernwise.cli.options import Names
-
 if TYPE_CHECKING:
     from kernwise.stats import Result
-    from kernwise.tables import Table
 
 
 @Parameter(name="*", group="The test")
@@ -36,15 +33,8 @@ class Testing:
 TESTING = Testing()
 
 
-def with_categories(table: "Table", names: Names) -> "Table":
-    """Return the table with these columns read as categories."""
-    from kernwise.tables import Table
-
-    declared = table.resolve(names)
-    return Table([replace(c.as_text, is_category=True) if c.name in declared else c for c in table.columns])
-
-
-def as_json(result: "Result", verdict: str) -> dict[str, Any]:
+def as_json(result: "Result", verdict: str, notes: list[str]) -> dict[str, Any]:
+    """Return the result, with the ``notes`` on what was read before its own."""
     from kernwise.report.stats import notes_of
 
-    return {"verdict": verdict} | asdict(result) | {"at_floor": result.at_floor, "notes": notes_of(result)}
+    return {"verdict": verdict} | asdict(result) | {"at_floor": result.at_floor, "notes": notes + notes_of(result)}

@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from kernwise.advice import offering
 from kernwise.devices import resolve_device
 from kernwise.kernels import Kernel
 from kernwise.models.checks import check_fitted, check_noise, check_option, check_targets
@@ -29,7 +30,7 @@ from kernwise.solvers import Solver
 from kernwise.solvers.exact import MAX_ROWS
 from kernwise.storage import write_model
 from kernwise.tables import Table
-from kernwise.tables.inference.choice import drop_groups
+from kernwise.tables.inference.choice import drop_groups, warn_left_out
 from kernwise.team import Team
 
 _STATE = ("encoding_", "target_names_", "_outputs", "_novelty", "_is_flat", "_order")
@@ -61,6 +62,7 @@ class Regressor(Predictions):
         check_option("effort", self.effort, EFFORTS)
         check_option("target_transform", self.target_transform, (None, "log"))
 
+    @offering(*_COLUMN_OPTIONS)
     def fit(
         self,
         X: Any,
@@ -106,6 +108,7 @@ class Regressor(Predictions):
         if isinstance(groups, str) and isinstance(sample.data.X, Table):
             column_options = drop_groups(sample.data.X, groups, column_options)
         self.fit_sample(sample, checkpoint, **column_options)
+        warn_left_out(self.encoding_.left_out)
         if checkpoint is not None and team.rank == 0:
             Path(checkpoint).unlink(missing_ok=True)
         return self

@@ -62,7 +62,7 @@ def fit_sample(
         raise ValueError("the processes were given different settings. To fit a model in each, pass distributed=False")
     seed, device = team.agree(recipe.seed), team.device
     split, withholds = split_sample(data, sample.total, np.random.default_rng(seed), column_options)
-    encoding, x = Encoding.learn(data.X, data.y, train=split.train_mask, share=sample.share, **column_options)
+    encoding, x = Encoding.learn(data.X, data.y, train=split.train_mask, **column_options)
     encoding = team.agree(encoding)
     shape, order = x.shape[1:], split.order
     x = x[order]

@@ -59,7 +59,7 @@ def _over_chunks(method: Callable[..., T]) -> Callable[..., T]:
         given = signature(method).bind(self, X, *arguments, **options).arguments
         if given.get("return_cov") or np.ndim(given.get("noise", 0)):
             raise ValueError("return_cov and a noise for each row need the rows in one piece: use kw.read_table")
-        if parts := [method(self, chunk, *arguments, **options) for chunk in chunks_of(X)]:
+        if parts := [method(self, chunk, *arguments, **options) for chunk in chunks_of(X, every_row=True)]:
             return joined(parts)
         raise ValueError("X has no rows")
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from kernwise.models.data import Data
 from kernwise.tables import Table, as_table
-from kernwise.tables.encoding.targets import rows_with_targets
+from kernwise.tables.encoding.targets import with_targets
 from kernwise.tables.reading.chunks import chunks_of, is_chunked
 from kernwise.tables.reading.shuffled import Shuffled
 
@@ -98,8 +98,7 @@ def shard_of(X: Any, y: Any, noise_std: Any, groups: Any, may_stream: bool, **re
     if not (are_names and isinstance(groups, str | None) and np.ndim(noise_std) == 0):
         raise ValueError("where X is a file or its chunks, y, groups and noise_std name its columns: fit(path, 'y')")
     tables = (as_table(chunk).spelled(**reading) for chunk in chunks_of(X))
-    known = (table[rows_with_targets(table[table.resolve(y)])] for table in tables)
-    return from_chunks(known, Roles(y, noise_std, groups), may_stream)
+    return from_chunks(with_targets(tables, y), Roles(y, noise_std, groups), may_stream)
 
 
 def from_chunks(chunks: Iterable[Table], roles: Roles, may_stream: bool) -> Shard:

@@ -5,7 +5,8 @@ import numpy as np
 from kernwise.stats.samples import measure
 from kernwise.stats.serial import is_monotone
 from kernwise.tables import Column
-from kernwise.tables.inference.kinds import CALENDAR_WORDS, TIME_WORDS, kind_of, written_kind
+from kernwise.tables.inference.hints import CALENDAR_WORDS, TIME_WORDS, names_a_code
+from kernwise.tables.inference.kinds import kind_of, written_kind
 from kernwise.tables.names import words
 
 _MOMENT_WORDS = frozenset(("date", "datetime", "timestamp", "ts", "epoch", "at"))
@@ -34,9 +35,10 @@ def trivial_difference(first: Column, second: Column) -> str | None:
     is_moment = written != {"number"} or is_named
     if (is_moment and apart) or (in_order and (is_moment or (TIME_WORDS.intersection(name) and np.ptp(x) > 0))):
         return "tells the time"
-    if (in_order or apart) and len(x) >= _MIN_COUNTER and all(_counts(side, 10 if in_order else 3) for side in (x, y)):
-        return "a row number or ID"
-    return None
+    # Under another name than a code's, only a count that one batch takes up beyond the other numbers the rows.
+    is_code, is_beyond = names_a_code(first.name), x.max() < y.min() or y.max() < x.min()
+    is_run = (is_beyond or (is_code and (in_order or apart))) and len(x) >= _MIN_COUNTER
+    return "a row number or ID" if is_run and all(_counts(side, 10 if is_code else 1) for side in (x, y)) else None
 
 
 def _labels(column: Column) -> set[str]:

@@ -39,7 +39,7 @@ def as_side(data: Any, name: str, least: int) -> Side:
         return ["" if cell is None or cell != cell else str(cell) for cell in data]
     sample = as_sample(data, name, least)
     if isinstance(sample, Table) and sample.shape[1] == 1 and written_kind(sample.columns[0]) == "words":
-        return sample.columns[0].to_arrow().fill_null("").to_pylist()
+        return sample.columns[0].as_text.to_arrow().fill_null("").to_pylist()
     return sample
 
 

@@ -94,10 +94,10 @@ def _matched(x: Table, y: Table) -> Table:
 def _pooled_column(name: str, first: Column, second: Column) -> Column:
     kinds = {written_kind(first), written_kind(second)}
     if any(kinds <= group for group in _MEASURED):
-        second = second.in_unit(first.cells.unit) if kinds == {"number"} else second
-        return Column.from_arrow(name, pa.array(np.concatenate([measure(first), measure(second)])))
+        values = measure(first), second.numbers(unit=first.unit) if kinds == {"number"} else measure(second)
+        return Column.from_arrow(name, pa.array(np.concatenate(values)))
     first, second = first.as_text, second.as_text
-    cells = pa.concat_arrays([pc.if_else(side.absent, "", side.cells.text) for side in (first, second)])
+    cells = pa.concat_arrays([pc.if_else(side.absent(), "", side.cells.text) for side in (first, second)])
     distinct = cells.dictionary_encode()
     codes = distinct.indices.to_numpy()[np.concatenate([first.codes, len(first.cells.raw) + second.codes])]
     # Equally common levels are later ranked by position, which must not tell in which sample they came first.

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from kernwise.stats.samples import Sample, measure
 from kernwise.tables import Column, Encoding
-from kernwise.tables.inference.kinds import TIME_WORDS
+from kernwise.tables.inference.hints import TIME_WORDS
 from kernwise.tables.names import words
 
 _IMAGE_SUMMARIES = 8

@@ -8,6 +8,11 @@ MAX_FILE_BYTES = 4 * 2**30
 BLOCK_BYTES = 2 * 2**20
 CHUNK_CELLS = 3_000_000
 CHUNK_BYTES = 122 * 2**20
+_LEAST_CHUNK_ROWS = 60
+
+
+def chunk_rows(columns: int, row_bytes: float) -> int:
+    return max(_LEAST_CHUNK_ROWS, min(CHUNK_CELLS // max(columns, 1), int(CHUNK_BYTES / max(row_bytes, 1))))
 
 
 def check_width(columns: int) -> None:
@@ -19,5 +24,5 @@ def check_file_size(size: int) -> None:
     if size > MAX_FILE_BYTES:
         raise ValueError(
             f"the file holds more than {MAX_FILE_BYTES >> 30} GiB, which is the limit for reading it whole. "
-            "kw.read_chunks, fit, predict and evaluate read delimited text and Parquet files of any size"
+            "kw.read_chunks, fit, predict and evaluate read files of any size, but for workbooks"
         )

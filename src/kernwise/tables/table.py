@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, overload
 
 import numpy as np
@@ -13,21 +14,34 @@ from kernwise.tables.limits import check_width
 from kernwise.tables.names import NameIndex, distinct_names
 from kernwise.tables.parallel import map_columns
 from kernwise.tables.parsing.spelling import Missing, Spelling
+from kernwise.tables.reading.typed import columns_of
 
 Names = str | int | Iterable[str | int] | None
 
 
-def _agreed_decimal(columns: Sequence[Column]) -> str | None:
-    marks = {column.cells.decimal for column in columns if column.native is None} - {None}
-    return marks.pop() if len(marks) == 1 else None
-
-
 def joined_cells(parts: Sequence[pa.Table]) -> pa.Table:
-    """Join cells end to end. Data frames may disagree on a column's type, and if it is text in any, it becomes text."""
+    """Join cells end to end. Parts may disagree on a column's type, and if it is text in any, it becomes text."""
     if any(part.schema != parts[0].schema for part in parts):
         texts = {field.name: field for part in parts for field in part.schema if field.type == pa.string()}
         parts = [part.cast(pa.schema(texts.get(field.name, field) for field in part.schema)) for part in parts]
-    return pa.concat_tables(parts, promote_options="permissive")
+        return pa.concat_tables(parts, promote_options="permissive")
+    return pa.concat_tables(parts)
+
+
+def _following(earlier: "Table", later: "Table", origins: np.ndarray | None) -> list[Column]:
+    if changed := set(later.names).symmetric_difference(earlier.names):
+        raise ValueError(f"only a part of the rows has the column {min(changed)!r}. Give it to every row")
+    return [
+        replace(
+            later[old.name],
+            is_category=old.is_category,
+            is_unnamed=old.is_unnamed,
+            part_of=old.part_of,
+            spelling=old.later_spelling,
+            origins=origins,
+        )
+        for old in earlier.columns
+    ]
 
 
 class Table:
@@ -47,13 +61,32 @@ class Table:
 
     @classmethod
     def from_arrays(
-        cls, names: Iterable[str], arrays: Sequence[Any], notes: Sequence[str] = (), semicolons: bool = False
+        cls,
+        names: Iterable[str],
+        arrays: Sequence[Any],
+        notes: Sequence[str] = (),
+        separator: str | None = None,
+        origins: np.ndarray | None = None,
+        earlier: "Table | None" = None,
     ) -> "Table":
-        """Build a table from Arrow arrays."""
+        """Build a table from Arrow arrays.
+
+        If they come from a file, it has this ``separator``, the rows have these ``origins`` in it, and they are read
+        with all that its ``earlier`` rows showed.
+        """
         check_width(len(arrays))
-        columns = map_columns(Column.from_arrow, max(map(len, arrays), default=0), distinct_names(names), arrays)
-        spelling = Spelling(likely_decimal=_agreed_decimal(columns), semicolons=semicolons)
-        return cls([replace(column, spelling=spelling) for column in columns], notes)
+        names = list(names)
+        split = partial(columns_of, earlier=None if earlier is None else earlier.names)
+        found = map_columns(split, max(map(len, arrays), default=0), distinct_names(names), arrays)
+        columns = [column for parts in found for column in parts]
+        check_width(len(columns))
+        if earlier is not None:
+            return cls(_following(earlier, cls(columns), origins), notes)
+        if len(names) > 1 and not names[0].strip() and all(map(str.strip, names[1:])):
+            columns[0] = replace(columns[0], is_unnamed=True)
+        beside_commas = any(not column.cells.plain and column.cells.decimal == "," for column in columns)
+        spelling = Spelling(separator=separator, beside_commas=beside_commas)
+        return cls([replace(column, spelling=spelling, origins=origins) for column in columns], notes)
 
     @classmethod
     def concat(cls, tables: Iterable["Table"]) -> "Table":
@@ -72,8 +105,8 @@ class Table:
         ]
         # The last chunk knows what all before it proved, and the joined cells are read in one way.
         joined = parts[-1].with_cells(cells, notes, np.concatenate(places))
-        sure = {"doubted_dates": False, "doubted_decimal": None}
-        return cls([replace(column, spelling=replace(column.spelling, **sure)) for column in joined.columns], notes)  # type: ignore[arg-type]
+        spellings = (replace(column.spelling, earlier=column.spelling.earlier.unread()) for column in joined.columns)
+        return cls([replace(c, spelling=new) for c, new in zip(joined.columns, spellings, strict=True)], notes)
 
     def with_cells(self, cells: pa.Table, notes: Sequence[str] = (), origins: np.ndarray | None = None) -> "Table":
         """Return other rows of these columns, given as :meth:`to_arrow` gives them, to be read as this table is.
@@ -82,18 +115,7 @@ class Table:
         """
         if cells.num_columns != len(self.columns):
             raise ValueError(f"the table has {len(self.columns)} columns, and the cells have {cells.num_columns}")
-        columns = map_columns(Column.from_arrow, len(cells), self.names, cells.columns)
-        likely = self.columns[0].spelling.likely_decimal or _agreed_decimal(columns)
-        columns = [
-            replace(
-                new,
-                is_category=old.is_category,
-                spelling=replace(old.later_spelling, likely_decimal=likely),
-                origins=origins,
-            )
-            for old, new in zip(self.columns, columns, strict=True)
-        ]
-        return Table(columns, notes)
+        return Table.from_arrays(self.names, cells.columns, notes, origins=origins, earlier=self)
 
     def __len__(self) -> int:
         return len(self.columns[0])
@@ -129,7 +151,10 @@ class Table:
         return {column.name: kind_of(column) for column in self.columns}
 
     def resolve(self, names: Names) -> list[str]:
-        """Return the table's own spelling of names or positions. A string may list several, with commas between."""
+        """Return the table's own spelling of names or positions. A string may list several, with commas between.
+
+        The name of a vector stands for all its elements.
+        """
         found: list[str] = []
         for name in [] if names is None else [names] if isinstance(names, str | int) else names:
             if not isinstance(name, str):
@@ -137,7 +162,9 @@ class Table:
                     raise ValueError(f"there is no column {name}: the table has {len(self.names)} columns")
                 found.append(self.names[name])
             else:
-                found += [self[part].name for part in ([name] if name in self else name.split(","))]
+                for part in [name] if name in self else name.split(","):
+                    elements = [] if part in self else [c.name for c in self.columns if c.part_of == part.strip()]
+                    found += elements or [self[part].name]
         return list(dict.fromkeys(found))
 
     def drop(self, names: Names) -> "Table":
@@ -155,6 +182,13 @@ class Table:
         spellings = {old: old.updated(given.missing, dates, decimal) for old in {c.spelling for c in self.columns}}
         return Table([replace(column, spelling=spellings[column.spelling]) for column in self.columns], self.notes)
 
+    def with_categories(self, names: Names) -> "Table":
+        """Return the table with these columns read as categories."""
+        if not (declared := set(self.resolve(names))):
+            return self
+        columns = [replace(c.as_text, is_category=True) if c.name in declared else c for c in self.columns]
+        return Table(columns, self.notes)
+
     def to_arrow(self) -> pa.Table:
-        """Return the cells as they were given: text, if they came from a text file or a workbook."""
+        """Return the cells as they were given: text, if they came from a text file."""
         return pa.table([column.to_arrow() for column in self.columns], names=self.names)

@@ -19,6 +19,11 @@ _BLOCK_CELLS = 1_000_000
 _HARMLESS = r'-\d+\.?\d*|[^-=+@\s",][^",\r\n]*|'
 
 
+def _is_bare(cells: Cells) -> np.ndarray | bool:
+    """Return which cells have no letters beside their number, which a spreadsheet could take for a name."""
+    return cells.units is None or matches(cells.units, r"\PL*")
+
+
 def _fields(cells: Cells) -> pa.Array:
     """Return the cells quoted where CSV needs it, with an apostrophe before each that would run as a formula."""
     text = cells.raw.fill_null("")
@@ -26,7 +31,7 @@ def _fields(cells: Cells) -> pa.Array:
         return text
     formula = matches(text, r"(?s)\s*[-=+@].*")
     if formula.any():
-        formula &= ~(cells.is_number | cells.blank)
+        formula &= ~((cells.is_number & _is_bare(cells)) | cells.blank)
         text = pc.if_else(formula, pc.binary_join_element_wise("'", text, ""), text)
     quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
     return pc.if_else(matches(text, r'(?s).*[",\r\n].*'), quoted, text)
@@ -73,12 +78,13 @@ def write_parquet(tables: Iterable[Table], path: str | os.PathLike[str]) -> int:
     rows, writer = 0, None
     with ExitStack() as stack:
         for table in tables:
-            arrays = [column.to_arrow() if column.given is None else column.given for column in table.columns]
-            part = pa.table(arrays, table.names)
+            columns = [column for column in table.columns if column.part_of is None or column.given is not None]
+            arrays = [column.to_arrow() if column.given is None else column.given for column in columns]
+            part = pa.table(arrays, [column.part_of or column.name for column in columns])
             if writer is None:
                 # Measurements seldom repeat, so a dictionary of them only costs time.
                 repeating = [field.name for field in part.schema if not pa.types.is_floating(field.type)]
                 writer = stack.enter_context(pyarrow.parquet.ParquetWriter(path, part.schema, use_dictionary=repeating))
-            writer.write_table(part)
+            writer.write_table(part.cast(writer.schema))
             rows += len(table)
     return rows

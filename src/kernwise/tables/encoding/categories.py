@@ -1,11 +1,13 @@
 """Categories as numbers: indicators for the common levels, and the target's mean in each level."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from kernwise.storage import storable
 from kernwise.tables.column import Column
+from kernwise.tables.parsing.strings import DASHES, folded, normal
 
 # Up to this many levels, indicators alone describe a column.
 FEW_LEVELS = 4
@@ -18,15 +20,15 @@ FOLDS = 10
 _TRUTH = dict.fromkeys(("yes", "y", "t", "1"), "true") | dict.fromkeys(("no", "n", "f", "0"), "false")
 
 
-def _labels(column: Column, cased: bool, boolean: bool) -> tuple[list[str], np.ndarray]:
-    labels, codes = column.labels(cased)
+def _labels(column: Column, cased: bool, boolean: bool, has_grades: bool | None = None) -> tuple[list[str], np.ndarray]:
+    labels, codes = column.labels(cased, has_grades)
     return [_TRUTH.get(label, label) for label in labels] if boolean else labels, codes
 
 
 def _case_matters(column: Column) -> bool:
     """Return whether two common labels differ only in letter case, as the genotypes Aa and aa do."""
-    common = column.cells.text.filter((column.counts >= 5) & ~column.absent).to_pylist()
-    return len({label.lower() for label in common}) < len(set(common))
+    common = column.cells.text.filter((column.counts >= 5) & ~column.absent()).to_pylist()
+    return len(set(map(folded, common))) < len(set(common))
 
 
 def _shrunk(sums: np.ndarray, counts: np.ndarray, prior_rows: float) -> np.ndarray:
@@ -109,16 +111,19 @@ class CategoryEncoder:
     def kind(self) -> str:
         return "boolean" if self.boolean else "category"
 
+    @cached_property
+    def _known(self) -> dict[str, int]:
+        """Each level's position. A saved level is normalised again, so it matches whichever library wrote it."""
+        exact = [(normal(level), position) for position, level in enumerate(self.levels)][::-1]
+        return {folded(level): position for level, position in exact} | dict(exact)
+
     def _positions(self, labels: list[str]) -> np.ndarray:
-        known = {label: position for position, label in enumerate(self.levels)}
-        if self.cased:
-            known = {label.lower(): position for label, position in reversed(known.items())} | known
-        unseen = len(self.levels)
-        found = [known[label] if label in known else known.get(label.lower(), unseen) for label in labels]
+        known, unseen = self._known, len(self.levels)
+        found = [known[label] if label in known else known.get(folded(label), unseen) for label in labels]
         return np.array(found, np.int32)
 
     def _rows(self, column: Column) -> np.ndarray:
-        labels, codes = _labels(column, self.cased, self.boolean)
+        labels, codes = _labels(column, self.cased, self.boolean, any(dash in self._known for dash in DASHES))
         return self._positions(labels).take(codes)
 
     def _indicators(self, rows: np.ndarray) -> list[np.ndarray]:

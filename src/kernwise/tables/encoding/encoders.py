@@ -8,10 +8,9 @@ import pyarrow.compute as pc
 from kernwise.storage import storable
 from kernwise.tables.column import Column
 from kernwise.tables.encoding.text import TextEmbedding
-from kernwise.tables.inference.missing import without_gaps
-from kernwise.tables.parsing.dates import DAY
+from kernwise.tables.inference.missing import checked_moments, checked_numbers, without_gaps
+from kernwise.tables.parsing.dates import DAY, FIRST_YEAR, YEAR
 
-YEAR = 365.2425
 TEXT_DIMENSIONS = 16
 
 
@@ -48,19 +47,25 @@ def _cycle(turns: np.ndarray) -> list[np.ndarray]:
 @storable
 @dataclass(eq=False)
 class NumberEncoder:
+    """``decimal`` is the mark that training showed, if any. Format 1 did not keep the ``unit`` as it was written."""
+
     gaps: Gaps
     decimal: str | None
     unit: str
+    as_written: bool = False
     kind = "number"
 
     @classmethod
     def learn(cls, column: Column) -> tuple["NumberEncoder", list[np.ndarray]]:
-        values = column.checked_numbers()
+        values = checked_numbers(column)
         gaps = Gaps.learn(values)
-        return cls(gaps, column.decimal(), column.cells.unit), gaps.encode(values)
+        return cls(gaps, column.decimal(), column.unit, as_written=True), gaps.encode(values)
 
     def _values(self, column: Column) -> np.ndarray:
-        return column.in_unit(self.unit).numbers(self.decimal)
+        unit = self.unit
+        if not self.as_written and column.unit.lower() in (unit, unit or "%"):
+            unit = column.unit
+        return column.numbers(self.decimal or "", unit)
 
     def encode(self, column: Column) -> list[np.ndarray]:
         return self.gaps.encode(self._values(column))
@@ -72,19 +77,24 @@ class NumberEncoder:
 @storable
 @dataclass(eq=False)
 class DateEncoder:
-    """Days since ``origin``, and a cosine and sine for each of the day, week and year that the dates can show."""
+    """Days since ``origin``, and a cosine and sine for each of the day, week and year that the dates can show.
+
+    A year of two digits lies in the century from ``first_year``, which has the training dates in its middle.
+    """
 
     gaps: Gaps
     origin: np.ndarray
     periods: list[float]
     order: str | None
+    first_year: int = FIRST_YEAR
     kind = "date"
 
     @classmethod
     def learn(cls, column: Column) -> tuple["DateEncoder", list[np.ndarray]]:
-        moments = column.moments()
+        moments = checked_moments(column)
         origin = moments[np.nanargmin(moments[:, 0])].copy()
-        encoder = cls(Gaps(0.0, False), origin, [], column.as_text.date_order())
+        middle = 1970 + (origin[0] + np.nanmax(moments[:, 0])) / 2 / YEAR
+        encoder = cls(Gaps(0.0, False), origin, [], column.date_order(), round(middle) - 50)
         days = encoder._days(moments)
         encoder.gaps = Gaps.learn(days)
         distinct = np.unique(days[~np.isnan(days)])
@@ -103,10 +113,10 @@ class DateEncoder:
         return self.gaps.encode(days) + [wave[codes] for period in self.periods for wave in _cycle(by_cell / period)]
 
     def encode(self, column: Column) -> list[np.ndarray]:
-        return self._encode(column, column.moments(self.order))
+        return self._encode(column, column.moments(self.order, self.first_year))
 
     def unfamiliar(self, column: Column) -> np.ndarray:
-        return self.gaps.unfamiliar(column.moments(self.order)[:, 0])
+        return self.gaps.unfamiliar(column.moments(self.order, self.first_year)[:, 0])
 
 
 @storable
@@ -131,7 +141,7 @@ class ClockEncoder:
 
 
 def _texts(column: Column) -> list[str]:
-    return pc.if_else(column.absent, "", column.cells.lower).filter(column.counts > 0).to_pylist()
+    return pc.if_else(column.absent(has_grades=False), "", column.cells.lower).filter(column.counts > 0).to_pylist()
 
 
 @storable

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from kernwise.advice import withholding
 from kernwise.storage import storable
 from kernwise.tables.column import Column
 from kernwise.tables.encoding.categories import CategoryEncoder
@@ -56,7 +57,7 @@ def _check_target(y: np.ndarray, spelling: Spelling) -> None:
         raise ValueError("y holds a value that is declared as missing. Leave out the rows that have no target")
     if not spelling.keeps_extremes:
         for target in y.T:
-            refuse_missing_code(target, "y")
+            refuse_missing_code(target, "y", can_be_declared=False)
 
 
 @storable
@@ -95,14 +96,13 @@ class Encoding:
         y: Any = None,
         *,
         train: np.ndarray | None = None,
-        share: float = 1.0,
         features: Names = None,
         drop: Names = None,
         categorical: Names = None,
         missing: Missing = None,
         dates: str | None = None,
     ) -> tuple["Encoding", np.ndarray]:
-        """Return the encoding of X, which is a random ``share`` of the data, and X encoded.
+        """Return the encoding of X, and X encoded.
 
         Only the targets of the rows in the mask ``train`` are used. Those rows are encoded by cross-fitting, so
         the result can differ from ``transform(X)``. Plain arrays of numbers are used whole, with no guessing.
@@ -122,7 +122,7 @@ class Encoding:
             data = array_as_table(data)
         table = data.spelled(missing, dates)
         spelling = table.columns[0].spelling
-        kinds, left_out = choose_columns(table, features, drop, categorical, share)
+        kinds, left_out = choose_columns(table, features, drop, categorical)
         learned = map_columns(lambda name: _learn(table[name], kinds[name], targets, train), len(table), kinds)
         encoders, blocks = zip(*learned, strict=True)
         x, widths = _stack(list(blocks)), np.array([len(block) for block in blocks])
@@ -145,7 +145,7 @@ class Encoding:
         names = [f"column{position + 1}" for position in range(array.shape[1])]
         gaps = [Gaps.learn(values) for values in array.T]
         sources = np.repeat(np.arange(len(names)), [1 + gap.marked for gap in gaps])
-        encoders: list[Encoder] = [NumberEncoder(gap, None, "") for gap in gaps]
+        encoders: list[Encoder] = [NumberEncoder(gap, None, "", as_written=True) for gap in gaps]
         encoding = cls(names, names, sources, encoders, [1 / len(names)] * len(names))
         return encoding, encoding.transform(array)
 
@@ -191,6 +191,7 @@ class Encoding:
         by_position = dict(zip(names, data.spelled(self.missing).columns, strict=True))
         return [by_position[name] for name in self.names]
 
+    @withholding("categorical", "drop")
     def transform(self, X: Any) -> np.ndarray:
         """Return X as a finite (n, d) float64 matrix; images pass through."""
         inputs = self.inputs(X)
@@ -198,6 +199,7 @@ class Encoding:
             return inputs
         return _stack([encoder.encode(column) for encoder, column in zip(self.encoders, inputs, strict=True)])
 
+    @withholding("categorical", "drop")
     def unfamiliar(self, X: Any) -> np.ndarray:
         """Return the (n,) share of y's variance, from 0 to 1, that is hidden by values unknown to training.
 

@@ -1,18 +1,23 @@
 """Targets and groups, in whatever container they come."""
 
+import warnings
+from collections.abc import Iterable, Iterator
 from hashlib import blake2b
 from typing import Any
 
 import numpy as np
 from narwhals.dependencies import is_into_dataframe
 
+from kernwise.advice import LeftOutWarning, withholding
 from kernwise.tables.inference.kinds import kind_of, written_kind
+from kernwise.tables.inference.missing import checked_numbers
 from kernwise.tables.reading.arrays import from_torch
 from kernwise.tables.reading.files import as_table
 from kernwise.tables.reading.frames import frame_as_table
-from kernwise.tables.table import Table
+from kernwise.tables.table import Names, Table
 
 
+@withholding("missing", "categorical", "drop")
 def as_numbers(y: Any) -> np.ndarray:
     """Return float64 of shape (n,) for a series or a column, and (n, k) for a frame; arrays keep their shape."""
     table = frame_as_table(y)
@@ -46,9 +51,21 @@ def as_keys(groups: Any) -> np.ndarray:
     return keys
 
 
+@withholding("categorical", "drop")
 def rows_with_targets(y: Table) -> np.ndarray:
     """Return the mask of rows that have a number in every column of ``y``."""
     for column in y.columns:
         if written_kind(column) in ("words", "date", "time"):
             raise ValueError(f"the target {column.name!r} must hold numbers, and its kind is {kind_of(column)!r}")
-    return np.asarray(~np.isnan([column.checked_numbers() for column in y.columns]).any(axis=0))
+    return np.asarray(~np.isnan([checked_numbers(column) for column in y.columns]).any(axis=0))
+
+
+def with_targets(chunks: Iterable[Table], targets: Names) -> Iterator[Table]:
+    """Yield each chunk's rows that have all the targets, and warn of the others at the end."""
+    rows = skipped = 0
+    for chunk in chunks:
+        known = rows_with_targets(chunk[chunk.resolve(targets)])
+        rows, skipped = rows + len(known), skipped + len(known) - int(known.sum())
+        yield chunk[known]
+    if 0 < skipped < rows:
+        warnings.warn(f"Skipped {skipped:,} row{'s' * (skipped > 1)} without a target.", LeftOutWarning, stacklevel=2)

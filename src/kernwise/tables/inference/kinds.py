@@ -1,118 +1,178 @@
 """What a column means."""
 
-import re
-
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from kernwise.tables.column import Column
+from kernwise.tables.inference import hints
 from kernwise.tables.inference.missing import without_gaps
 from kernwise.tables.names import words
-from kernwise.tables.parsing.dates import dates_from_numbers
+from kernwise.tables.parsing.cells import SAMPLE, Cells
+from kernwise.tables.parsing.dates import CALENDAR_NAME, dates_from_numbers
 from kernwise.tables.parsing.strings import matches
+from kernwise.tables.parsing.units import CURRENCY, is_currency
 
-CALENDAR_WORDS = ("year", "quarter", "month", "week", "day", "hour", "minute", "second")
-TIME_WORDS = frozenset((*CALENDAR_WORDS, "date", "datetime", "time", "timestamp", "t", "period", "step"))
-_ID_WORDS = frozenset(("id", "pid", "uid", "uuid", "guid"))
-_COUNTER_WORDS = frozenset(("index", "idx", "key", "no", "nr", "order", "row", "rowid", "rownames", "unnamed"))
-# A sweep such as depth = 0, 1, 2, ... has the values of a row number, and only its name tells them apart.
-_MEASURE_WORDS = frozenset(
-    re.findall(
-        r"\w+",
-        "age altitude angle concentration cycle depth distance dose elevation epoch frequency height iteration length "
-        "position pressure radius size speed temp temperature voltage volume wavelength weight width "
-        "years months weeks days hours minutes seconds nm mm cm m km mg kg ml ms hz",
-    )
-)
 # With fewer rows than this, values are all different by chance.
 _MANY = 20
+# A quantity or a time starts with its number, or has one with decimals or a colon, or after a word that says so.
+_MEASURE = (
+    rf"(?s)(?:[^\pL]*|\D{{0,12}}\d+[.,:]|(?:{CURRENCY}|about|approx|ca|fy|{'|'.join(hints.CALENDAR_WORDS)})\W*)\d.*"
+    r"|-?pt?\d[\d.ymwdths]*[ymwdhs]|[qhw]\d\d?\W\d+"
+)
+_LONGEST_FORM = len("0days 0hours 0minutes 0seconds")
+_CODE = r"[\w#/@.:+=-]*[\d@/][\w#/@.:+=-]*|\pL+ #?\d+"
+
+
+def _look_measured(lower: pa.Array, counts: np.ndarray) -> bool:
+    """Return whether most rows look like quantities or times: numbers that vary within a few short, fixed forms."""
+    some = slice(None, None, 1 + len(lower) // SAMPLE)
+    lower = pc.replace_substring_regex(lower[some], rf"(^|[^\pL])(?:{CALENDAR_NAME})", r"\10")
+    forms = pc.replace_substring_regex(lower, r"\d[^\pL]*", "0")
+    is_measure = matches(lower, _MEASURE) & (pc.utf8_length(forms).to_numpy() <= _LONGEST_FORM)
+    rows = np.bincount(forms.dictionary_encode().indices, counts[some] * is_measure)
+    return bool(2 * np.sort(rows)[::-1][: np.clip(len(lower) // 8, 1, 5)].sum() >= counts[some].sum())
+
+
+def _repeat_as_levels(counts: np.ndarray) -> bool:
+    """Return whether the distinct cells are few enough for each to be learned on its own, as a category."""
+    rows = counts.sum()
+    return bool(len(counts) <= max(min(np.clip(rows / 10, _MANY, 200), rows / 2), 4))
+
+
+def _is_truth(column: Column, present: np.ndarray, strays: int = 0) -> bool:
+    cells = column.cells
+    if cells.plain or column.counts[present & np.isnan(cells.truth)].sum() > strays:
+        return False
+    # The letters t, f, y and n together are four codes.
+    return not (cells.spells("t", "f")[present].any() and cells.spells("y", "n")[present].any())
+
+
+def _has_fractions(column: Column) -> bool:
+    if column.native is not None:
+        values = column.native.to_numpy(zero_copy_only=False)
+    else:
+        values = column.cells.numbers(column.cells.decimal or ".")[column.codes]
+    return bool(np.count_nonzero(values > np.floor(values)) > len(values) / _MANY + 1)
+
+
+def _is_coded(column: Column) -> bool:
+    """Return whether digits are labels: postcodes by their name, or codes of one width that start with zeros."""
+    if hints.names_a_postcode(column.name):
+        return not _has_fractions(column)
+    cells = column.cells
+    if column.native is not None or not cells.distinct or 2 * len(cells) > len(column):
+        return False
+    padded = cells.text.filter(matches(cells.text, r"0\d{4,}"))
+    return len(padded) > 1 and matches(cells.text, rf"\d{{{len(padded[0].as_py())}}}")[column.codes].mean() > 0.5
+
+
+def _readings(cells: Cells) -> dict[str, np.ndarray]:
+    """Return which cells each kind can read, the first to win a tie: 18.30 is a number, and 6.30 pm a time."""
+    readings = {
+        "number": lambda c: c.is_number & c.in_unit(cells.unit, or_bare=True),
+        "date": lambda c: c.dates.is_date,
+        "time": lambda c: ~np.isnan(c.clock),
+    }
+    kinds = ("date", "time", "number") if cells.unit else ("number", "date", "time")
+    return {kind: readings[kind](cells) for kind in kinds if readings[kind](cells.sample).any()}
 
 
 def written_kind(column: Column) -> str:
     """Return how the cells are written: "number", "date", "time", "boolean", "empty" or "words".
 
-    A column that is mostly numbers or dates counts as such, so that reading it names the stray cell.
+    A column that is mostly numbers or dates counts as such, and one that only looks like them counts as numbers, so
+    that reading it stops and names a cell.
     """
     if column.native is not None:
-        return "number"
-    cells = column.cells
-    present = ~column.absent & (column.counts > 0)
+        return "words" if _is_coded(column) else "number"
+    cells, counts = column.cells, column.counts
+    present = ~column.gaps & (counts > 0)
     if not present.any():
-        return "empty"
-    if not cells.plain and not np.isnan(cells.truth[present]).any():
+        return "words" if counts[~column.absent()].any() else "empty"
+    if _is_truth(column, ~column.absent() & (counts > 0)):
         return "boolean"
-    if column.is_category:
+    if column.is_category or _is_coded(column):
         return "words"
     if cells.plain:
         return "number"
-    present &= ~cells.says_none
-    readings = {"number": lambda c: c.is_number, "date": lambda c: c.is_date, "time": lambda c: ~np.isnan(c.clock)}
     shares = {}
-    for kind, reading in readings.items():
-        if not reading(cells.sample).any():
+    for kind, read in _readings(cells).items():
+        read, strays = read & present, present & ~read
+        by_row = counts[read].sum() / counts[present].sum()
+        # 1Story and 2Story, beside other labels, are labels too.
+        if kind == "number" and cells.unit and not is_currency(cells.unit) and counts[strays].sum() > 1:
             continue
-        read = reading(cells) & present
-        strays = np.count_nonzero(present & ~read)
-        if read.any() and not strays:
-            return kind
-        by_row = column.counts[read].sum() / max(column.counts[present].sum(), 1)
-        by_cell = read.sum() / present.sum() if read.sum() >= 5 else 0
         # Many different strays are codes, such as tickets 17599 and A/5 21171, and not slips.
-        if strays <= _MANY or by_row >= 0.9:
-            shares[kind] = max(by_row, by_cell)
+        if strays.sum() <= _MANY or by_row >= 0.9:
+            shares[kind] = max(by_row, read.sum() / present.sum() if read.sum() >= 5 else 0)
     best = max(shares, key=shares.__getitem__, default=None)
-    return best if best is not None and shares[best] > 0.5 else "words"
+    if best is not None and shares[best] > 0.5:
+        return best
+    is_measure = not _repeat_as_levels(counts[present]) and _look_measured(cells.lower.filter(present), counts[present])
+    return "number" if is_measure and not (hints.names_a_code(column.name) and not cells.unit) else "words"
 
 
-def _kind_of_numbers(column: Column, share: float) -> str:
+def _present_counts(column: Column) -> np.ndarray:
+    text = column.as_text
+    return text.counts[~text.absent() & (text.counts > 0)]
+
+
+def _all_differ(counts: np.ndarray) -> bool:
+    return bool(len(counts) > 1 and len(counts) >= 0.95 * (counts.sum() - 1))
+
+
+def _counts_rows(column: Column, values: np.ndarray) -> bool:
+    """Return whether the column is named as a row number, and its values rise or fill their range as one's do."""
+    if not (column.is_unnamed or hints.names_a_counter(column.name)) or _has_fractions(column):
+        return False
+    is_run = np.mean(np.diff(values) > 0) >= 0.9 or np.ptp(values) <= 2 * len(values)
+    return bool((column.is_unnamed or is_run) and _all_differ(_present_counts(column)))
+
+
+def _kind_of_numbers(column: Column) -> str:
     values = without_gaps(column.numbers())
     if not len(values):
         return "empty"
-    least, most = values.min(), values.max()
-    if least == most:
+    if values.min() == values.max():
         return "constant" if len(values) == len(column) else "number"
-    name = words(column.name)
-    if "date" in name and not np.isnan(dates_from_numbers(values)).any():
+    # Few numbers but dates look like 20240131. Many amounts look like a spreadsheet's count of days.
+    may_be_dates = hints.names_a_date(column.name) or ("date" in words(column.name) and values.min() > 1e7)
+    if may_be_dates and not column.unit and np.isnan(dates_from_numbers(values)[:, 0]).sum() <= len(values) // _MANY:
         return "date"
-    named_id = bool(name) and (name[-1] in _ID_WORDS or name[0] == "id")
-    # A sample skips about 1 / share rows at a time, and all but never twenty times as many.
-    starts_low = 0 <= least <= 5 + 20 * (1 / share - 1)
-    counts_rows = starts_low and len(values) - 1 <= most <= 2 * len(column) / share
-    named_counter = bool(_COUNTER_WORDS.intersection(name))
-    if not (named_id or named_counter or counts_rows) or (values != np.round(values)).any():
-        return "number"
-    repeats = len(values) - len(np.unique(values))
-    if named_id:
-        return "id" if repeats <= 0.05 * len(values) else "category"
-    if repeats or len(values) < _MANY or TIME_WORDS.intersection(name):
-        return "number"
-    if _MEASURE_WORDS.intersection(name) and not named_counter:
-        return "number"
-    return "id" if counts_rows or (np.diff(values) > 0).all() else "number"
+    return "id" if _counts_rows(column, values) else "number"
 
 
 def _kind_of_words(column: Column) -> str:
-    present = ~column.absent & (column.counts > 0)
-    text = column.cells.lower.filter(present)
-    distinct, rows = len(text), column.counts[present].sum()
+    present = ~column.absent() & (column.counts > 0)
+    text, counts = column.cells.lower.filter(present), column.counts[present]
+    distinct, rows = len(text), counts.sum()
+    if not rows:
+        return "empty"
     if rows == len(column) and distinct <= _MANY and len(set(np.array(column.labels()[0])[present])) == 1:
         return "constant"
-    if column.is_category:
+    if rows >= _MANY and _is_truth(column, present, strays=1):
+        return "boolean"
+    if column.is_category or hints.names_a_postcode(column.name):
         return "category"
+    is_unique = rows >= _MANY and _all_differ(counts)
+    if is_unique:
+        is_named = column.is_unnamed or hints.names_a_code(column.name)
+        is_one_width = len(pc.utf8_length(text).unique()) == 1 and matches(text, r"\w+").all()
+        if is_named or is_one_width or matches(text, _CODE).mean() > 0.5:
+            return "id"
     # Some scripts put no spaces between words.
     phrases = matches(text, r"(?s).*(?:\pL\S*\s+\S|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{3}).*").mean() > 0.5
     sentences = distinct >= 8 and pc.mean(pc.count_substring(text, " ")).as_py() >= 4
-    if sentences or (phrases and distinct > _MANY and distinct > 0.3 * rows):
-        return "text"
-    return "id" if rows >= _MANY and distinct >= 0.95 * rows else "category"
+    return "text" if is_unique or sentences or (phrases and distinct > max(_MANY, 0.3 * rows)) else "category"
 
 
-def kind_of(column: Column, share: float = 1.0) -> str:
-    """Return "number", "boolean", "category", "date", "time" or "text", or else "id", "constant" or "empty".
-
-    The rows are a random ``share`` of the data.
-    """
+def kind_of(column: Column) -> str:
+    """Return "number", "boolean", "category", "date", "time" or "text", or else "id", "constant" or "empty"."""
     kind = written_kind(column)
+    is_id = kind in ("number", "words") and not column.is_category and hints.names_an_id(column.name)
+    if is_id and not _has_fractions(column) and len(counts := _present_counts(column)) > 1:
+        return "id" if _all_differ(counts) else "category"
     if kind == "number":
-        return _kind_of_numbers(column, share)
+        return _kind_of_numbers(column)
     return _kind_of_words(column.as_text) if kind == "words" else kind

@@ -9,7 +9,8 @@ import numpy as np
 
 from kernwise.tables.column import Column
 from kernwise.tables.encoding.targets import as_numbers
-from kernwise.tables.inference.kinds import CALENDAR_WORDS, TIME_WORDS, kind_of, written_kind
+from kernwise.tables.inference.hints import CALENDAR_WORDS, TIME_WORDS
+from kernwise.tables.inference.kinds import kind_of, written_kind
 from kernwise.tables.names import words
 from kernwise.tables.parsing.spelling import Missing
 from kernwise.tables.reading.arrays import table_or_array

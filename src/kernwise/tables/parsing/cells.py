@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kernwise.tables.parsing import dates, numbers, strings
+from kernwise.tables.parsing import dates, numbers, strings, units
 
 SAMPLE = 2000
 HEAD = 256
@@ -38,7 +38,7 @@ class Cells:
     @cached_property
     def _plain_numbers(self) -> np.ndarray | None:
         # Arrow tries every cell before it fails, and slowly.
-        if len(self) > HEAD and numbers.plain_numbers(self._given[:16]) is None:
+        if self.distinct and len(self) > HEAD and numbers.plain_numbers(self._given[:16]) is None:
             return None
         return numbers.plain_numbers(self._given)
 
@@ -53,15 +53,12 @@ class Cells:
 
     @cached_property
     def lower(self) -> pa.Array:
-        """The cells in lower case, with "" for every way of writing a blank."""
-        lower = pc.utf8_lower(self.text)
-        return pc.if_else(strings.is_blank(lower), "", lower)
+        return strings.lower(self.text)
 
     @cached_property
     def blank(self) -> np.ndarray:
-        if self._plain_numbers is not None:
-            return np.isnan(self._plain_numbers)
-        return pc.equal(self.lower, "").to_numpy(zero_copy_only=False)
+        """Which cells are one of the ways of writing that there is no value."""
+        return strings.is_blank(self.lower) if self._plain_numbers is None else np.isnan(self._plain_numbers)
 
     @property
     def sample(self) -> "Cells":
@@ -73,44 +70,85 @@ class Cells:
         return Cells(self.raw[:: len(self) // SAMPLE])
 
     @cached_property
-    def _digits_and_unit(self) -> tuple[pa.Array, str]:
-        return (self.lower, "") if self.plain else numbers.split_unit(self.lower)
+    def _split(self) -> tuple[pa.Array, pa.Array | None]:
+        """The cells in lower case without their units, and those units if there may be any."""
+        if self.plain:
+            return self.lower, None
+        # Tidying has made the footnote mark in 12.5¹ a digit.
+        text = pc.if_else(pc.match_substring_regex(self.raw, r"\d[²³¹⁰-⁹]").fill_null(False), "x", self.text)
+        if (self.blank | strings.matches(text, r"[-+]?[\d.,]*")).all():
+            return self.lower, None
+        digits, found = units.split_units(text)
+        return pc.ascii_lower(digits), found
 
     @property
-    def unit(self) -> str:
-        return "" if self.plain else self._digits_and_unit[1]
+    def digits(self) -> pa.Array:
+        return self._split[0]
+
+    @property
+    def units(self) -> pa.Array | None:
+        return None if self.plain else self._split[1]
 
     @cached_property
-    def decimal(self) -> str | None:
-        if self.plain:
-            if any(_DECIMAL_POINT.fullmatch(cell.as_py() or "") for cell in self._given[:8]):
-                return "."
-            if not strings.may_hold(self.raw, b"."):
-                return None
-        return numbers.decimal_mark(self.sample._digits_and_unit[0])
+    def unit(self) -> str:
+        """The unit of the column as a whole, or ""."""
+        if self.plain or not self.sample.is_number.any() or self.units is None:
+            return ""
+        return units.commonest(self.units.filter(self.is_number))
+
+    def in_unit(self, unit: str, or_bare: bool) -> np.ndarray:
+        """Return which cells are written in this unit, ``or_bare`` without any. A bare zero is in every unit."""
+        if self.units is None:
+            same, bare = np.zeros(len(self), bool), np.ones(len(self), bool)
+        else:
+            spellings = tuple(found for found in self.units.unique().to_pylist() if units.is_same(found, unit))
+            same, bare = strings.among(self.units, spellings), strings.among(self.units, ("",))
+        return same | (bare & (or_bare or not unit or self.numbers(".") == 0))
 
     def numbers(self, decimal: str) -> np.ndarray:
+        """Return each cell's number in its own unit, but for a per cent sign, which divides it by 100."""
         if decimal == "." and self._plain_numbers is not None:
             return self._plain_numbers
         if decimal not in self._numbers:
-            self._numbers[decimal] = numbers.parse_numbers(self._digits_and_unit[0], decimal)
+            values = numbers.parse_numbers(self.digits, decimal)
+            if self.units is not None:
+                values[strings.among(self.units, ("%",))] /= 100
+            self._numbers[decimal] = values
         return self._numbers[decimal]
 
     @cached_property
-    def dates(self) -> dict[str, np.ndarray]:
+    def _has_marks(self) -> bool:
+        if self.plain:
+            return strings.may_hold(self.raw, b".")
+        return strings.may_hold(self.text, b".,") and bool(self.sample.is_number.any())
+
+    @cached_property
+    def decimal(self) -> str | None:
+        """The decimal mark that the cells themselves prove, if any: 1,5 does, and 1,500 does not."""
+        if self.plain and any(_DECIMAL_POINT.fullmatch(cell or "") for cell in self._given[:8].to_pylist()):
+            return "."
+        if not self._has_marks:
+            return None
+        point, comma = (~np.isnan(self.numbers(mark)) for mark in numbers.MARKS)
+        return None if (point == comma).all() else "." if point.sum() >= comma.sum() else ","
+
+    @cached_property
+    def two_way_numbers(self) -> dict[str, str]:
+        """For each mark that may part decimals or thousands in some cell, as in 1,234, the first such cell."""
+        marks = numbers.MARKS if self._has_marks else ()
+        found = {mark: strings.matches(self.digits, numbers.two_way(mark)) for mark in marks}
+        return {mark: self.text[cells.argmax()].as_py() for mark, cells in found.items() if cells.any()}
+
+    @cached_property
+    def is_number(self) -> np.ndarray:
+        if self.plain:
+            return ~self.blank
+        found = ~np.isnan(self.numbers("."))
+        return found | ~np.isnan(self.numbers(",")) if strings.may_hold(self.digits, b",.") else found
+
+    @cached_property
+    def dates(self) -> dates.Dates:
         return dates.parse_dates(self.lower)
-
-    @cached_property
-    def two_way_dates(self) -> np.ndarray:
-        """Which cells are dates whose reading depends on the order of day and month."""
-        day_first, month_first = (self.dates[order][:, 0] for order in dates.ORDERS)
-        return (day_first != month_first) & self.is_date
-
-    @cached_property
-    def date_order(self) -> str | None:
-        """The order in which more of the cells are dates, if there is one."""
-        day_first, month_first = (np.isnan(self.dates[order][:, 0]).sum() for order in dates.ORDERS)
-        return None if day_first == month_first else dates.ORDERS[int(day_first > month_first)]
 
     @cached_property
     def clock(self) -> np.ndarray:
@@ -118,25 +156,21 @@ class Cells:
 
     @cached_property
     def truth(self) -> np.ndarray:
-        yes, no = self._spells("true", "yes", "t", "y"), self._spells("false", "no", "f", "n")
+        yes, no = self.spells("true", "yes", "t", "y"), self.spells("false", "no", "f", "n")
         return np.where(yes | no, yes, np.nan)
 
     @cached_property
     def says_none(self) -> np.ndarray:
         """Which cells are a word that is a gap among numbers or dates, and a label among words."""
-        return self._spells("none", "missing")
-
-    def _spells(self, *words: str) -> np.ndarray:
-        return np.zeros(len(self), bool) if self.plain else strings.among(self.lower, words)
+        return self.spells("none", "missing")
 
     @cached_property
-    def is_number(self) -> np.ndarray:
-        if self.plain:
-            return ~self.blank
-        first = self.decimal or "."
-        found = ~np.isnan(self.numbers(first))
-        return found if (found | self.blank).all() else found | ~np.isnan(self.numbers("," if first == "." else "."))
+    def has_grades(self) -> bool:
+        """Whether a dash is a grade or a sign here, and not a gap: beside + or ++, or as both - and --."""
+        if not self.blank.any() or (self.plain and not self.blank.all()):
+            return False
+        dashes = self.text.filter(strings.among(self.text, strings.DASHES))
+        return bool(len(dashes.unique()) > 1 or (len(dashes) and strings.matches(self.text, r"\++|-{3,}").any()))
 
-    @property
-    def is_date(self) -> np.ndarray:
-        return np.any([~np.isnan(moments[:, 0]) for moments in self.dates.values()], axis=0)
+    def spells(self, *words: str) -> np.ndarray:
+        return np.zeros(len(self), bool) if self.plain else strings.among(self.lower, words)

@@ -3,6 +3,9 @@
 A moment is two numbers, whole days since 1970 and seconds into that day, so that a nanosecond survives in float64.
 """
 
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,10 +13,16 @@ import pyarrow.compute as pc
 from kernwise.tables.parsing.strings import floats, matches
 
 DAY = 86_400
-ORDERS = ("day-first", "month-first")
+YEAR = 365.2425
+ORDERS = ("day-first", "month-first", "year-first")
+# A year of two digits lies in the century that starts here, as POSIX has it, unless a model knows a better one.
+FIRST_YEAR = 1969
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_NAME = rf"(?P<name>{'|'.join(_MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\.?"
+_ENDINGS = r"(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\.?"
+_NAME = rf"(?P<name>{'|'.join(_MONTHS)}){_ENDINGS}"
+_WEEKDAY = r"(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?"
+CALENDAR_NAME = rf"(?:{'|'.join(_MONTHS)}){_ENDINGS}|{_WEEKDAY}"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
 _CLOCK = (
@@ -29,13 +38,12 @@ _SPELLINGS = (
     rf"{_DAY}[- /]?{_NAME}[- /,]*{_YEAR}",
     rf"{_NAME}[- ]{_DAY}[-, ]+{_YEAR}",
     rf"{_NAME}[- /](?P<year>\d{{4}})",
-    rf"{_NAME}-(?P<year>\d\d)",
+    rf"{_NAME}-(?P<year_or_day>\d\d)",
     rf"(?P<year>\d{{4}})[- ]{_NAME}(?:[- ]{_DAY})?",
     r"(?P<month>\d\d?)[-/](?P<year>[12]\d{3})",
     r"(?P<year>\d{4})[- ]?q(?P<quarter>[1-4])",
     r"q(?P<quarter>[1-4])[- ](?P<year>\d{4})",
 )
-_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 
 Fields = dict[str, np.ndarray]
 
@@ -51,6 +59,9 @@ def _fields(text: pa.Array, pattern: str) -> Fields:
             fields[field.name] = pc.index_in(part, pa.array(words)).to_numpy(zero_copy_only=False).astype(float)
         else:
             fields[field.name] = floats(pc.utf8_ltrim(part, "+"), pc.not_equal(part, ""))
+        if field.name.startswith("year"):
+            fields["year"] = fields[field.name]
+            fields["is_short"] = pc.equal(pc.binary_length(part), 2).fill_null(False).to_numpy(zero_copy_only=False)
     return fields
 
 
@@ -72,29 +83,90 @@ def calendar_days(year: np.ndarray, month: np.ndarray | float, day: np.ndarray |
     return np.where(exists, start + day - 1, np.nan)
 
 
-def parse_dates(text: pa.Array) -> dict[str, np.ndarray]:
-    """Read lower-case strings as (n, 2) moments, once for each of ``ORDERS``; NaN where a string is not a date."""
-    readings = {order: np.full((len(text), 2), np.nan) for order in ORDERS}
+@dataclass(frozen=True)
+class Dates:
+    """Strings as (n, 2) ``moments`` under each of ``ORDERS``, with NaN where one is not a date in that order.
+
+    ``is_short`` marks the years of two digits, and ``may_be_day`` those among them that could be a day, as in Jan-06.
+    """
+
+    moments: dict[str, np.ndarray]
+    is_short: np.ndarray
+    may_be_day: np.ndarray
+
+    @cached_property
+    def is_date(self) -> np.ndarray:
+        return np.any([~np.isnan(moments[:, 0]) for moments in self.moments.values()], axis=0)
+
+    @cached_property
+    def orders(self) -> tuple[str, ...]:
+        """The orders in which most of the strings are dates."""
+        unread = [np.isnan(self.moments[order][:, 0]).sum() for order in ORDERS]
+        return tuple(order for order, count in zip(ORDERS, unread, strict=True) if count == min(unread))
+
+    def two_way(self, orders: tuple[str, ...]) -> np.ndarray:
+        """Return which strings are different dates under some two of these orders."""
+        days = [self.moments[order][:, 0] for order in orders]
+        return np.fmax.reduce(days) > np.fmin.reduce(days)
+
+    def span(self, order: str, year: int | None) -> float:
+        """Return the days from the earliest date to the latest, with ``year`` among them if it is given."""
+        days = np.append(self.moments[order][:, 0], np.nan if year is None else (year - 1969.5) * YEAR)
+        return float(np.fmax.reduce(days) - np.fmin.reduce(days))
+
+    def doubtful_years(self, order: str) -> np.ndarray:
+        """Return which years of two digits the strings do not settle.
+
+        From 40 to 68 they are as likely births as maturities. Jan-06 is a month only in a fairly complete run of
+        months or quarters, and one that is too short to be the days of a year.
+        """
+        days = self.moments[order][:, 0]
+        doubtful = self.is_short & (days >= (2040 - 1970) * YEAR - 1)
+        if self.may_be_day.any() and self.may_be_day[self.is_short].all():
+            months = np.unique(np.round(days[self.may_be_day] * 12 / YEAR)).astype(int)
+            step, span = np.gcd.reduce(np.diff(months)), np.ptp(months)
+            if not (0 < step <= 3 and span < 27 * 12 and len(months) * step >= 0.8 * span):
+                doubtful |= self.may_be_day
+        return doubtful
+
+
+def _days(fields: Fields, order: str, first_year: int) -> np.ndarray:
+    year = fields["year"]
+    if "first" not in fields:
+        day = np.nan_to_num(fields.get("day", np.ones(1)), nan=1)
+        month = fields.get("month", fields.get("name", 3 * fields.get("quarter", np.ones(1)) - 3) + 1)
+    elif order == "year-first":
+        year, month, day = np.where(fields["is_short"], fields["first"], np.nan), fields["other"], year
+    else:
+        day, month = (fields["first"], fields["other"])[:: 1 if order == "day-first" else -1]
+    return calendar_days(np.where(fields["is_short"], first_year + (year - first_year) % 100, year), month, day)
+
+
+def parse_dates(text: pa.Array, first_year: int = FIRST_YEAR) -> Dates:
+    """Read lower-case strings as dates.
+
+    The libraries guess the order of day and month cell by cell, or from the first cell, and fill in today's year.
+    None says which orders a whole column allows. See the benchmark ``libraries``.
+    """
+    dates = Dates({order: np.full((len(text), 2), np.nan) for order in ORDERS}, *np.zeros((2, len(text)), bool))
     unread = np.flatnonzero(matches(text, r".*\d.*") & matches(text, r".*[-/. q].*|\d\d?[a-z]{3}\d+"))
     for spelling in _SPELLINGS:
         if not len(unread):
             break
-        fields = _fields(text.take(unread), rf"{_WEEKDAY}{spelling}(?:(?:t|,? +){_CLOCK})?")
+        fields = _fields(text.take(unread), rf"(?:{_WEEKDAY},? )?{spelling}(?:(?:t|,? +){_CLOCK})?")
         if not fields:
             continue
-        year, seconds = fields["year"], _seconds(fields)
-        year = np.where(year < 69, year + 2000, np.where(year < 100, year + 1900, year))
-        for order, moments in readings.items():
-            if "first" in fields:
-                day, month = (fields["first"], fields["other"])[:: 1 if order == "day-first" else -1]
-            else:
-                day = np.nan_to_num(fields.get("day", np.ones(1)), nan=1)
-                month = fields.get("month", fields.get("name", 3 * fields.get("quarter", np.ones(1)) - 3) + 1)
-            days = calendar_days(year, month, day) + seconds // DAY
-            read = ~np.isnan(days)
-            moments[unread[read]] = np.column_stack([days, seconds % DAY])[read]
-        unread = unread[np.isnan(year)]
-    return readings
+        seconds = _seconds(fields)
+        for order, moments in dates.moments.items():
+            if order == ORDERS[0] or "first" in fields:
+                days = _days(fields, order, first_year) + seconds // DAY
+                read = ~np.isnan(days)
+                found = np.column_stack([days, seconds % DAY])[read]
+            moments[unread[read]] = found
+        dates.is_short[unread] = fields["is_short"]
+        dates.may_be_day[unread] = np.abs(fields.get("year_or_day", np.nan) - 16) <= 15
+        unread = unread[np.isnan(fields["year"])]
+    return dates
 
 
 def parse_clock(text: pa.Array) -> np.ndarray:

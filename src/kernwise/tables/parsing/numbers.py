@@ -1,4 +1,4 @@
-"""Numbers as people write them."""
+"""Numbers as people write them, once their units are off."""
 
 import re
 
@@ -6,25 +6,27 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kernwise.tables.parsing.strings import floats, is_blank, matches, may_hold
+from kernwise.tables.parsing.strings import floats, is_blank, matches
 
+MARKS = (".", ",")
 _PLAIN = {".": r"-?\d+(?:\.\d*)?(?:e[-+]?\d+)?", ",": r"-?\d+"}
 _OTHER_MARK = {".": ",", ",": "."}
-_CURRENCY = r"[$€£¥₹]"
 
 
 def _pattern(decimal: str) -> str:
-    point, thousands = re.escape(decimal), f"[{_OTHER_MARK[decimal]} ']"
-    whole = rf"\d+|[1-9]\d{{0,2}}(?:{thousands}\d{{3}})+|[1-9]\d?(?:{thousands}\d\d)+{thousands}\d{{3}}"
-    return rf"[-+]?(?:(?:{whole})(?:{point}\d*)?|{point}\d+)(?:e[-+]?\d+)?|[-+]?inf(?:inity)?"
+    point = re.escape(decimal)
+    # Digits are grouped in threes, or in India in twos before the last three.
+    grouped = "|".join(
+        rf"[1-9]\d{{0,2}}(?:[{mark}]\d{{3}})+|[1-9]\d?(?:[{mark}]\d\d)+[{mark}]\d{{3}}"
+        for mark in (_OTHER_MARK[decimal], " ", "'")
+    )
+    ungrouped = rf"(?:\d+(?:{point}\d*)?|{point}\d+)(?:e[-+]?\d+)?"
+    return rf"[-+]?(?:{ungrouped}|(?:{grouped})(?:{point}\d*)?|inf(?:inity)?)"
 
 
-def _bare(text: pa.Array) -> pa.Array:
-    """Drop currency and per cent signs, and rewrite the accountants' (12) and 12- as -12."""
-    if matches(text, r"[-+]?[\d.,]*").all():
-        return text
-    text = pc.replace_substring_regex(text, rf" ?{_CURRENCY} ?| ?%$", "")
-    return pc.replace_substring_regex(text, r"^\((\d[^()]*)\)$|^(\d[^-]*)-$", r"-\1\2")
+def two_way(mark: str) -> str:
+    """Return the pattern of numbers such as 1,234, in which this mark may part decimals or thousands."""
+    return rf"[-+(]?[1-9]\d{{0,2}}[{mark}]\d{{3}}[-)]?"
 
 
 def plain_numbers(text: pa.Array | pa.ChunkedArray) -> np.ndarray | None:
@@ -44,37 +46,13 @@ def parse_numbers(text: pa.Array, decimal: str) -> np.ndarray:
     plain = matches(text, _PLAIN[decimal])
     values = floats(text, plain).copy()
     if not plain.all():
-        values[~plain] = _formatted_numbers(text.filter(~plain), decimal)
+        # Accountants write −12 as (12) or 12-.
+        signed = pc.replace_substring_regex(text.filter(~plain), r"^\((\d[^()]*)\)$|^(\d[^-]*)-$", r"-\1\2")
+        digits = pc.replace_substring_regex(signed, f"[{_OTHER_MARK[decimal]} ']|^\\+", "")
+        values[~plain] = floats(pc.replace_substring(digits, ",", "."), matches(signed, _pattern(decimal)))
     return values
 
 
-def _formatted_numbers(text: pa.Array, decimal: str) -> np.ndarray:
-    bare = _bare(text)
-    digits = pc.replace_substring_regex(bare, f"[{_OTHER_MARK[decimal]} ']|^\\+", "")
-    values = floats(pc.replace_substring(digits, ",", "."), matches(bare, _pattern(decimal)))
-    return np.where(matches(text, ".*%"), values / 100, values)
-
-
-def decimal_mark(text: pa.Array) -> str | None:
-    """Return the decimal mark that the strings themselves prove, if any: 1,5 does, and 1,500 does not."""
-    if not may_hold(text, b".,"):
-        return None
-    text = _bare(text)
-    point, comma = matches(text, _pattern(".")), matches(text, _pattern(","))
-    if (point != comma).any():
-        return "." if point.sum() >= comma.sum() else ","
-    # Beside 955 and 870, a column in which every mark has three digits after it is counting thousands.
-    if matches(text, r"[1-9]\d\d").sum() >= 3:
-        for mark, other in _OTHER_MARK.items():
-            if (point & matches(text, rf".*\{mark}.*")).sum() >= 5:
-                return other
-    return None
-
-
-def split_unit(text: pa.Array) -> tuple[pa.Array, str]:
-    """Take off a unit that follows every number, as in "12 kg"; the unit is "" if there is none."""
-    filled = text.filter(pc.not_equal(text, ""))
-    found = re.fullmatch(r"[-+]?[\d.,]+ ?((?:[^\W\d]|[°/])+[23]?)", filled[0].as_py()) if len(filled) > 2 else None
-    if found is None or not matches(filled, rf"[-+]?[\d., ]+{found[1]}").all():
-        return text, ""
-    return pc.replace_substring_regex(text, f" ?{found[1]}$", ""), found[1]
+def parts_thousands(text: pa.Array) -> bool:
+    """Return whether numbers such as 955 stand beside 1,200. Whoever drops the zeros of 955,000 would write 1,2."""
+    return bool(matches(text, r"-?[1-9]\d\d").any() and matches(text, r".*,\d\d0").any())

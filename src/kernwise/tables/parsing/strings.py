@@ -1,20 +1,45 @@
 """Operations on Arrow arrays of strings."""
 
+import unicodedata
+from collections.abc import Callable
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-BLANKS = ("", "na", "n/a", "n.a.", "nan", "-nan", "nat", "null", "<na>", "\\n", "?", "-", "--", ".")
-SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
+DASHES = ("-", "--")
+BLANKS = ("", "na", "n/a", "n.a.", "nan", "-nan", "nat", "null", "<na>", "\\n", "?", ".", *DASHES)
+SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "#spill!", "#calc!")
+_LOOKALIKES = str.maketrans("−–—’", "---'")
+
+
+def _beyond_ascii(text: pa.Array, change: Callable[[str], str]) -> pa.Array:
+    if pc.all(is_ascii := pc.string_is_ascii(text), min_count=0).as_py():
+        return text
+    others = pc.invert(is_ascii)
+    return pc.replace_with_mask(text, others, pa.array(map(change, text.filter(others).to_pylist()), text.type))
+
+
+def normal(text: str) -> str:
+    """Return one form of the characters that look alike.
+
+    Unicode's stability policy fixes NFKC for good, and Python follows it. Arrow's own has changed between releases.
+    """
+    return unicodedata.normalize("NFKC", text).translate(_LOOKALIKES)
+
+
+def folded(text: str) -> str:
+    """Return lower case letter by letter, whatever stands beside a Σ, and with a plain i for İ."""
+    return text.replace("Σ", "σ").lower().replace("i\u0307", "i")
 
 
 def tidy(cells: pa.Array) -> pa.Array:
     """Remove what a reader does not see: outer spaces, and the Unicode forms of one character."""
-    cells = cells.fill_null("")
-    if not pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
-        cells = pc.replace_substring_regex(pc.utf8_normalize(cells, "NFKC"), "[−–—]", "-")
-        cells = pc.replace_substring(cells, "’", "'")
-    return pc.utf8_trim(cells, " \t\r\n\0\ufeff\u200b")
+    return pc.utf8_trim(_beyond_ascii(cells.fill_null(""), normal), " \t\r\n\0\ufeff\u200b")
+
+
+def lower(text: pa.Array) -> pa.Array:
+    return _beyond_ascii(pc.ascii_lower(text), folded)
 
 
 def matches(text: pa.Array, pattern: str) -> np.ndarray:
@@ -23,7 +48,7 @@ def matches(text: pa.Array, pattern: str) -> np.ndarray:
 
 
 def may_hold(text: pa.Array, characters: bytes) -> bool:
-    """Return False only if no string has any of these ASCII characters. It takes far less time than a pattern."""
+    """Return False only if no string has any of these bytes. It takes far less time than a pattern."""
     content = text.buffers()[2]
     data = b"" if content is None else content.to_pybytes()
     return any(character in data for character in characters)

@@ -1,6 +1,7 @@
 """Inputs that are plain arrays: matrices of numbers, and images."""
 
 import sys
+from datetime import date, time, timedelta
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,11 @@ def from_torch(data: Any) -> Any:
     return (data.float() if data.dtype == torch.bfloat16 else data).numpy(force=True)
 
 
+def _is_no_number(cell: Any) -> bool:
+    """Return whether a cell is a word, a time or pandas' mark for a gap. Other objects are scikit-learn's to refuse."""
+    return isinstance(cell, str | date | time | timedelta) or cell is getattr(sys.modules.get("pandas"), "NA", ...)
+
+
 def table_or_array(X: Any) -> Table | np.ndarray:
     """Return X as a table if it has names or words, and otherwise as a float64 matrix or as images."""
     table = frame_as_table(X)
@@ -31,7 +37,7 @@ def table_or_array(X: Any) -> Table | np.ndarray:
     X = from_torch(X)
     if isinstance(X, list | tuple | np.ndarray):
         X = np.asarray(X)
-        is_words = X.dtype.kind in "UM" or (X.dtype == object and any(isinstance(cell, str) for cell in X.flat))
+        is_words = X.dtype.kind in "UM" or (X.dtype == object and any(map(_is_no_number, X.flat)))
         if X.ndim == 2 and is_words:
             return array_as_table(X)
         if X.ndim in (2, 3, 4) and X.size and X.dtype.kind in "fiub" and np.isfinite(X).all():

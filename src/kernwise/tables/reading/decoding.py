@@ -1,14 +1,16 @@
-"""Bytes in any text encoding to UTF-8, a block at a time."""
+"""Bytes in a text encoding to UTF-8, a block at a time."""
 
 import codecs
-import re
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from kernwise.advice import Advice, Remedy
 from kernwise.tables.parallel import ahead
 
-_REMEDY = "--encoding names another code page"
+# More code pages would cost these their certainty: with cp1251 among them, a tenth of short Western files pass for it.
+_CANDIDATES = ("utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252")
+_OTHER_PAGE = Remedy("For another code page, such as Cyrillic", "encoding", "cp1251")
 
 
 def count_lines(data: bytes) -> int:
@@ -27,20 +29,6 @@ def _whole_characters(blocks: Iterable[bytes]) -> Iterator[tuple[bytes, bool]]:
         rest = data[end:]
 
 
-def _detect(data: bytes) -> str:
-    import charset_normalizer
-
-    # Judged as prose, valid UTF-8 with a few symbols loses to a code page, so only validity is asked for.
-    candidates = ["utf_8", "utf_16", "utf_32", "cp1252"]
-    match = charset_normalizer.from_bytes(data, steps=1, chunk_size=1, threshold=np.inf, cp_isolation=candidates).best()
-    if match is None:
-        raise ValueError(f"the file is not text in Unicode or Windows-1252, Parquet or a workbook. {_REMEDY}")
-    # Western words have no such runs, which are what Cyrillic, Greek or Chinese looks like in Windows-1252.
-    if match.encoding == "cp1252" and re.search(rb"[\xc0-\xff]{5}", data):
-        raise ValueError(f"the file is not Unicode, and its words do not look like Windows-1252. {_REMEDY}")
-    return match.encoding
-
-
 def _decoder(encoding: str) -> codecs.IncrementalDecoder:
     try:
         "a".encode(encoding)
@@ -49,8 +37,17 @@ def _decoder(encoding: str) -> codecs.IncrementalDecoder:
     return codecs.getincrementaldecoder(encoding)()
 
 
-def as_utf8(blocks: Iterable[bytes], encoding: str | None = None) -> Iterator[bytes]:
-    """Yield text in ``encoding``, or else in Unicode or Windows-1252, as UTF-8.
+def _detect(data: bytes) -> str:
+    import chardet
+
+    encoding = chardet.detect(data, max_bytes=len(data), include_encodings=_CANDIDATES, no_match_encoding=None)
+    if encoding["encoding"] is None:
+        raise ValueError(Advice("the file is not text in Unicode or Windows-1252, nor a known format.", [_OTHER_PAGE]))
+    return encoding["encoding"]
+
+
+def as_utf8(blocks: Iterable[bytes], encoding: str | None, notes: list[str]) -> Iterator[bytes]:
+    """Yield text in ``encoding``, or else in Unicode or Windows-1252, as UTF-8, and add to the ``notes``.
 
     The first block that is not plain ASCII tells the encoding.
     """
@@ -60,11 +57,13 @@ def as_utf8(blocks: Iterable[bytes], encoding: str | None = None) -> Iterator[by
         if decoder is None and not block.isascii():
             encoding = _detect(block)
             decoder = _decoder(encoding)
+            if not encoding.lower().startswith("utf"):
+                notes.append(Advice(f"Read the text as {encoding}, since it is not Unicode.", [_OTHER_PAGE]))
         if decoder is not None:
             try:
                 block = decoder.decode(block, last).encode()
             except UnicodeError as error:
                 line += block.count(b"\n", 0, getattr(error, "start", 0))
-                raise ValueError(f"line {line} is not text in {encoding}. {_REMEDY}") from None
+                raise ValueError(f"line {line} is not text in {encoding}. Save the file in one encoding") from None
         line += count_lines(block)
         yield block if position else block.removeprefix(codecs.BOM_UTF8)

@@ -12,40 +12,16 @@ from kernwise.tables.limits import MAX_LINE_BYTES
 from kernwise.tables.parallel import ahead
 from kernwise.tables.reading.decoding import count_lines
 from kernwise.tables.reading.dialect import HEAD_LINES, Dialect, find_dialect, spaces_to_tabs
+from kernwise.tables.reading.layout import REMARK
+from kernwise.tables.reading.lines import BadLine, whole_lines
 from kernwise.tables.reading.quoting import Grammar
 
-_NOT_A_ROW = re.compile(r"[\s,;|\x1a]*|\s*(?:#|```).*", re.DOTALL)
+_NOT_A_ROW = re.compile(r"[\s,;|\x1a]*|\s*```.*", re.DOTALL)
+_REMARK_LINES = 30
 # Arrow makes an array, and a task for its threads, for each column of each batch. So a wide table is parsed in large
 # batches, and by one thread.
 _NARROW, _BATCH_BYTES, _BYTES_A_COLUMN, _LARGEST_BATCH = 250, 2**20, 2**13, 2**26
 _BAD_QUOTE = "has a quote that is not closed, or text after a closing quote"
-
-
-class _BadLine(ValueError):
-    def __init__(self, first_line: int, data: bytes, start: int, cause: str) -> None:
-        number = first_line + data.count(b"\n", 0, start)
-        text = data[start : start + 400].partition(b"\n")[0].decode(errors="ignore")
-        super().__init__(f"line {number} {cause}: {text.strip()[:80]!r}")
-
-
-def _whole_lines(blocks: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
-    """Yield blocks that end with LF, as all their lines do, each with the number of its first line."""
-    line, rest = 1, b""
-    for block in blocks:
-        data, end = rest + block, 0
-        if b"\r" in data:
-            # A CR at the very end may be half of a CRLF.
-            data = data.replace(b"\r\n", b"\n")
-            data = data[:-1].replace(b"\r", b"\n") + data[-1:]
-        while after := data.rfind(b"\n", end, end + MAX_LINE_BYTES + 1) + 1:
-            end = after
-        if len(data) - end > MAX_LINE_BYTES:
-            raise _BadLine(line, data, end, f"is longer than the limit of {MAX_LINE_BYTES:,} bytes")
-        if end:
-            yield line, data[:end]
-        line, rest = line + count_lines(data), data[end:]
-    if rest:
-        yield line, rest.removesuffix(b"\r") + b"\n"
 
 
 class _Parser:
@@ -56,10 +32,15 @@ class _Parser:
         self.quoted = True
         self.rest, self.rest_line = b"", 0
         self.grammar = Grammar(separator)
+        self.comments = 0
+        self.remark = ""
 
     def _read(self, data: bytes, quote: str | bool, faults: list[pyarrow.csv.InvalidRow] | None = None) -> pa.Table:
         def judge(row: pyarrow.csv.InvalidRow) -> str:
             if _NOT_A_ROW.fullmatch(row.text):
+                return "skip"
+            if row.text.lstrip().startswith("#"):
+                self.comments += 1
                 return "skip"
             faults.append(row)  # type: ignore[union-attr]
             return "error"
@@ -75,6 +56,8 @@ class _Parser:
                 delimiter=self.separator,
                 quote_char=quote,
                 newlines_in_values=bool(quote),
+                # In a single column, an empty line is a missing value.
+                ignore_empty_lines=self.width > 1 or data == b"\n",
                 invalid_row_handler=None if faults is None else judge,
             ),
             pyarrow.csv.ConvertOptions(
@@ -100,32 +83,49 @@ class _Parser:
                 raise
         start = (b"\n" + data).find(f"\n{faults[0].text}\n".encode())
         side = "fewer" if faults[0].actual_columns < self.width else "more"
-        raise _BadLine(line, data, start, f"has {side} than the {self.width} fields of the other lines")
+        raise BadLine(line, data, start, f"has {side} than the {self.width} fields of the other lines")
 
     def _quoted_table(self, line: int, data: bytes, last: bool) -> pa.Table:
         rows, rest = self.grammar.split(data)
         end = len(data) - len(rest)
         table = self._table(line, rows or b"\n", '"')
         if rest and (last or len(rest) > MAX_LINE_BYTES or not self.grammar.is_unfinished(rest)):
-            raise _BadLine(line, data, end, _BAD_QUOTE)
+            raise BadLine(line, data, end, _BAD_QUOTE)
         self.rest, self.rest_line = rest, line + count_lines(data[:end])
         return table
+
+    def _without_remarks(self, data: bytes) -> bytes:
+        """Drop the empty lines at the end, and the lines from a remark on that are all too short to be rows."""
+        lines = data.rstrip(b"\n").rsplit(b"\n", _REMARK_LINES)
+        end = len(lines)
+        for position in range(len(lines) - 1, -1, -1):
+            fields = self.grammar.count_fields(lines[position])
+            if not 0 < fields < self.width:
+                break
+            text = lines[position].decode(errors="ignore").strip().strip('"')
+            is_apart = fields == 1 and position and not lines[position - 1].strip()
+            is_words = re.search(r"[^\W\d]{2}", text) and not text.startswith(("#", "```"))
+            if is_words and (is_apart or (fields == 1 and " " in text) or REMARK.fullmatch(text)):
+                end, self.remark = position, text
+        return b"\n".join(lines[:end]) + b"\n"
 
     def parse(self, line: int, data: bytes, last: bool) -> pa.Table:
         if self.rest:
             line, data, self.rest = self.rest_line, self.rest + data, b""
+        if last:
+            data = self._without_remarks(data)
         if not self.quoted or b'"' not in data:
             return self._table(line, data, False)
         try:
             return self._quoted_table(line, data, last)
-        except _BadLine as fault:
+        except BadLine as fault:
             if self.separator != "\t":
                 raise
             # Tab-separated files often use quotes as plain characters.
             self.quoted = False
             try:
                 return self._table(line, data, False)
-            except _BadLine:
+            except BadLine:
                 raise fault from None
 
 
@@ -140,7 +140,7 @@ def _at_least(size: int, blocks: Iterable[tuple[int, bytes]]) -> Iterator[tuple[
             held.clear()
 
 
-def _rows(blocks: Iterable[tuple[int, bytes]], dialect: Dialect) -> Iterator[pa.Table]:
+def _rows(blocks: Iterable[tuple[int, bytes]], dialect: Dialect, notes: list[str]) -> Iterator[pa.Table]:
     parser = _Parser(dialect.separator or "\t", dialect.width)
     if dialect.separator is None:
         blocks = ((line, spaces_to_tabs(data.decode()).encode()) for line, data in blocks)
@@ -151,11 +151,15 @@ def _rows(blocks: Iterable[tuple[int, bytes]], dialect: Dialect) -> Iterator[pa.
         parsed = (pool.submit(parser.parse, line, data, last) for (line, data), last in ahead(blocks))
         for rows, _ in ahead(parsed):
             yield rows.result()
+    if parser.comments:
+        notes.append(f"Skipped {parser.comments:,} line{'s' * (parser.comments > 1)} of comments among the rows.")
+    if parser.remark:
+        notes.append(f"Skipped the remarks below the table, from {parser.remark[:60]!r}.")
 
 
-def read_delimited(text: Iterable[bytes]) -> tuple[Dialect, Iterator[pa.Table]]:
-    """Return the dialect of UTF-8 text, and its rows of strings, header included."""
-    blocks = _whole_lines(text)
+def read_delimited(text: Iterable[bytes], notes: list[str]) -> tuple[Dialect, Iterator[pa.Table]]:
+    """Return the dialect of UTF-8 text, and its rows of strings, header included. The last adds to the ``notes``."""
+    blocks = whole_lines(text)
     start = b""
     for _, block in blocks:
         start += block
@@ -165,4 +169,4 @@ def read_delimited(text: Iterable[bytes]) -> tuple[Dialect, Iterator[pa.Table]]:
     dialect = find_dialect(head.decode())
     first = dialect.skipped + 1, start.split(b"\n", dialect.skipped)[-1]
 
-    return dialect, _rows(itertools.chain([first], blocks), dialect)
+    return dialect, _rows(itertools.chain([first], blocks), dialect, notes)

@@ -7,20 +7,18 @@ import numpy as np
 import pyarrow as pa
 
 from kernwise.tables.column import Column
+from kernwise.tables.reading.typed import as_written, from_objects, without_index
 from kernwise.tables.table import Table
-
-
-def _from_objects(values: Any) -> pa.Array:
-    return pa.array([None if value is None else str(value) for value in values], pa.string())
 
 
 def _from_series(series: nw.Series[Any]) -> pa.Array:
     try:
         array = series.to_arrow()
-    except (pa.ArrowInvalid, pa.ArrowTypeError):  # numbers and words in one pandas column
-        return _from_objects(series.to_list())
+    except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):  # numbers and words in one pandas column
+        return from_objects(series.to_list())
+    # Only pandas knows how to write its periods and intervals.
     values = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
-    return _from_objects(series.to_list()) if isinstance(values, pa.BaseExtensionType) else array
+    return from_objects(list(map(as_written, series.to_list()))) if isinstance(values, pa.ExtensionType) else array
 
 
 def _pandas_floats(frame: Any) -> dict[Any, pa.Array]:
@@ -40,8 +38,9 @@ def frame_as_table(data: Any) -> Table | None:
     if isinstance(data, Column):
         return Table([data])
     if isinstance(data, pa.RecordBatch | pa.Table):
-        return Table.from_arrays(data.column_names, data.columns)
-    if isinstance(data, pa.Array):
+        cells, notes = without_index(pa.table(data))
+        return Table.from_arrays(cells.column_names, cells.columns, notes)
+    if isinstance(data, pa.Array | pa.ChunkedArray):
         return Table.from_arrays([""], [data])
     frame = nw.from_native(data, pass_through=True, allow_series=True)
     if isinstance(frame, nw.LazyFrame):
@@ -61,5 +60,10 @@ def array_as_table(array: np.ndarray, names: list[str] | None = None) -> Table:
     array = array[:, None] if array.ndim == 1 else array
     if array.ndim != 2:
         raise ValueError(f"expected rows of values, a 2-D array, and got the shape {array.shape}")
-    arrays = [pa.array(part) if array.dtype.kind in "fiu" else _from_objects(part) for part in array.T]
+    arrays = [
+        pa.array(part)
+        if array.dtype.kind in "fiu"
+        else from_objects(part.tolist() if array.dtype.kind in "OU" else list(part))
+        for part in array.T
+    ]
     return Table.from_arrays(names or [""] * len(arrays), arrays)

@@ -32,6 +32,12 @@ class Grammar:
         padded = rf'(?<![^{self._separator}\n]) *({_OPENED}") *(?=[{self._separator}\n])'.encode()
         return data[: len(data) - len(loose)] + re.sub(padded, rb"\1", loose[: len(loose) - len(rest)]), rest
 
+    def count_fields(self, line: bytes) -> int:
+        """Return the fields in a line, or 0 if it is not one whole row."""
+        if b"\n" in line or line.count(b'"') % 2:
+            return 0
+        return 1 + re.sub(f'{_OPENED}"'.encode(), b"", line).count(self._separator.encode())
+
     def is_unfinished(self, data: bytes) -> bool:
         """Return whether this is the start of a row that breaks off inside quotes."""
         return not _after(f"(?:{self._field}{self._between})* *{_OPENED}$", data)

@@ -15,6 +15,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from kernwise.advice import advice_of
 from kernwise.tables import limits
 
 ZIP = b"PK\x03\x04"
@@ -71,25 +72,31 @@ def _unzipped(source: Source, stack: ExitStack) -> Any:
 
 
 @contextmanager
-def opened(path: str | os.PathLike[str], limited: bool) -> Iterator[Source]:
-    """Open a file, or "-" for standard input. Every fault in its content becomes a ValueError that names it."""
-    piped = os.fspath(path) == "-"
+def naming(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Turn every fault in a file's content into a ValueError that names the file."""
     try:
-        with ExitStack() as stack:
-            file: Any = sys.stdin.buffer if piped else stack.enter_context(open(path, "rb"))
-            if limited and not piped:
-                limits.check_file_size(os.stat(path).st_size)
-            # A second buffer waits for as many bytes as a peek asks for, which a pipe alone does not.
-            source = Source(io.BufferedReader(file), not piped and file.seekable())
-            stack.callback(source.file.detach)
-            decompress = next((call for magic, call in _DECOMPRESSORS.items() if source.starts_with(magic)), None)
-            if decompress or source.starts_with(ZIP):
-                inner = decompress(source.file) if decompress else _unzipped(source, stack)
-                source = Source(io.BufferedReader(inner), False)
-                stack.callback(source.file.detach)
-            yield source
+        yield
     except (ValueError, *_DAMAGE) as error:
         if isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno is not None):
             raise
-        cause = f"the file is damaged ({error})" if isinstance(error, _DAMAGE) else error
-        raise ValueError(f"{'standard input' if piped else path}: {cause}") from error
+        advice = advice_of(f"the file is damaged ({error})" if isinstance(error, _DAMAGE) else error)
+        raise ValueError(advice.at("standard input" if os.fspath(path) == "-" else path)) from error
+
+
+@contextmanager
+def opened(path: str | os.PathLike[str], limited: bool) -> Iterator[Source]:
+    """Open a file, or "-" for standard input, and name it in every fault."""
+    piped = os.fspath(path) == "-"
+    with naming(path), ExitStack() as stack:
+        file: Any = sys.stdin.buffer if piped else stack.enter_context(open(path, "rb"))
+        if limited and not piped:
+            limits.check_file_size(os.stat(path).st_size)
+        # A second buffer waits for as many bytes as a peek asks for, which a pipe alone does not.
+        source = Source(io.BufferedReader(file), not piped and file.seekable())
+        stack.callback(source.file.detach)
+        decompress = next((call for magic, call in _DECOMPRESSORS.items() if source.starts_with(magic)), None)
+        if decompress or source.starts_with(ZIP):
+            inner = decompress(source.file) if decompress else _unzipped(source, stack)
+            source = Source(io.BufferedReader(inner), False)
+            stack.callback(source.file.detach)
+        yield source

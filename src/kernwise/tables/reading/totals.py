@@ -1,0 +1,231 @@
+"""Rows that sum up a table, and the notes below it. A total is known by its numbers, whatever it is called."""
+
+import itertools
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from kernwise.advice import Advice, Remedy
+from kernwise.tables.column import Column
+from kernwise.tables.parsing.strings import matches
+from kernwise.tables.reading.layout import REMARK
+from kernwise.tables.table import Table
+
+# Totals and the like are sought in so many rows at the end and the start, and the first subtotal in so many.
+FOOT_ROWS, _TOP_ROWS, _GROUP_ROWS = 10, 3, 1000
+# A wide table is judged by so many columns from each side.
+_SIDE = 24
+# Evidence is counted in matching digits, each of which makes chance ten times less likely.
+_HINT, _SUSPECT, _SURE = 0.5, 3, 6
+# Where the table has a row of sums, that dwarfs the other rows. In a sweep that doubles, the last row does not.
+_DWARFS = 3
+_KEEP, _SKIP = Remedy("If it is a real row", "totals", "keep"), Remedy("To skip it", "totals", "skip")
+
+
+class _Sums(NamedTuple):
+    """For some rows and each column: the sum, the largest size, and the counts of values and of nonzero ones."""
+
+    total: np.ndarray
+    largest: np.ndarray
+    known: np.ndarray
+    terms: np.ndarray
+
+    @classmethod
+    def of_each(cls, rows: np.ndarray) -> "_Sums":
+        known = np.isfinite(rows)
+        values = np.where(known, rows, 0)
+        return cls(values, np.abs(values), known.astype(float), (values != 0).astype(float))
+
+    @classmethod
+    def of_all(cls, columns: list[np.ndarray]) -> "_Sums":
+        known = [values if np.isfinite(values.sum()) else values[np.isfinite(values)] for values in columns]
+        facts = [(v.sum(), max(v.max(initial=0), -v.min(initial=0)), len(v), np.count_nonzero(v)) for v in known]
+        return cls(*np.array(facts, float).T[:, None])
+
+    @classmethod
+    def stacked(cls, *parts: "_Sums") -> "_Sums":
+        return cls(*map(np.vstack, zip(*parts, strict=True)))
+
+    def at(self, rows: slice | tuple[slice, None]) -> "_Sums":
+        return _Sums(*(part[rows] for part in self))
+
+    def running(self) -> "_Sums":
+        total, known, terms = (np.cumsum(part, axis=0) for part in (self.total, self.known, self.terms))
+        return _Sums(total, np.maximum.accumulate(self.largest), known, terms)
+
+
+class _Match(NamedTuple):
+    """The evidence that rows are sums or means, how many columns give it, and whether no number speaks against it."""
+
+    sums: np.ndarray
+    means: np.ndarray
+    columns: np.ndarray
+    is_clean: np.ndarray
+
+
+def _match(rows: np.ndarray, others: _Sums, previous: np.ndarray | float = np.nan) -> _Match:
+    """Compare (..., columns) rows with other rows. A cell that repeats the ``previous`` row's may be a group's key."""
+    size = np.abs(rows)
+    filled = np.isfinite(rows) & (others.terms >= 2)
+    lead = np.floor(np.log10(size))
+    digits = np.full(size.shape, 9.0)
+    for count in range(8, 0, -1):
+        scaled = size / 10 ** (lead + 1 - count)
+        digits[np.abs(scaled - np.round(scaled)) < 1e-6] = count
+    rounding = np.minimum(10 ** (lead + 1 - digits), 1) / 2 + 1e-9 * size
+    gap = np.abs(rows - others.total)
+    is_sum = filled & (size > 0) & (gap <= rounding)
+    # The cells may be shown rounded, and then their sum is a little off.
+    dwarfs = filled & (size > _DWARFS * others.largest) & (is_sum | (gap <= 0.005 * size))
+    is_mean = filled & (size > 0) & (np.abs(rows - others.total / others.known) <= rounding)
+    is_clean = (is_sum | dwarfs | is_mean | (rows == previous) | ~filled).all(axis=-1)
+    tops = is_sum & (size > others.largest) & (others.terms >= 3)
+    sums = np.sum(is_sum * digits + np.where(dwarfs, _SUSPECT, tops * (_SUSPECT - 1)), axis=-1)
+    means = np.sum(is_mean * digits, axis=-1) * (is_mean | ~filled).all(axis=-1)
+    # A total that was not brought up to date is only near the sum.
+    is_stale = (filled & (size > _DWARFS * others.largest) & (gap <= size / 2)).any(axis=-1)
+    sums = np.maximum(sums * (is_clean | dwarfs.any(axis=-1)), is_stale * _HINT)
+    return _Match(sums, means, np.sum(is_sum | dwarfs, axis=-1), is_clean)
+
+
+def _values(column: Column) -> np.ndarray:
+    """Return the cells that are numbers, and NaN for the others."""
+    if column.native is not None:
+        return column.native.to_numpy(zero_copy_only=False).astype(np.float64, copy=False)
+    cells = column.cells
+    if not (cells.plain or cells.sample.is_number.any()):
+        return np.broadcast_to(np.nan, len(column))
+    mark = column.spelling.earlier.decimal or cells.decimal or ("," if column.spelling.separator == ";" else ".")
+    return cells.numbers(mark).take(column.codes)
+
+
+def _looks(column: Column, row: int) -> int:
+    """Return 1 if this cell is unlike the column's others, −1 if it is one of their labels, and otherwise 0."""
+    column = column.as_text
+    edges = np.r_[: min(_TOP_ROWS, row), max(len(column) - FOOT_ROWS, row + 1) : len(column), row]
+    rows = np.setdiff1d(np.arange(len(column)), edges if len(column) > 2 * FOOT_ROWS else row)
+    cells, own, others = column.cells, column.codes[row], column.codes[rows]
+    has_digits = matches(cells.text, r"(?s).*\d.*")
+    if cells.blank[own]:
+        return int(not cells.blank[others].any())
+    if has_digits[others].mean() > 0.9:
+        return int(not has_digits[own] and own not in others)
+    levels = len(np.unique(others))
+    return -int(levels > 1) if own in others else int(2 * levels <= len(others))
+
+
+class _Edge(NamedTuple):
+    """How many rows at an edge sum up the table, the one that shows it, counted from the edge, and how surely."""
+
+    rows: int
+    row: int
+    is_sure: bool
+
+
+def _summary(rows: np.ndarray, before: _Sums, looks: Callable[[int], list[int]]) -> _Edge | None:
+    """Find the rows that sum up those before them, among ``rows`` that end at an edge of the table.
+
+    ``before`` covers what precedes each of them, and ``looks`` gives :func:`_looks` for a row, counted from the edge.
+    """
+    match, count = _match(rows[None], before.at((slice(None), None))), len(rows)
+    evidence = np.triu(np.maximum(match.sums, np.where(match.means > _SUSPECT, _HINT, 0)))
+    for start, row in sorted(np.argwhere(evidence).tolist(), key=lambda pair: (-evidence[*pair], -pair[0])):
+        marks = {at: looks(count - 1 - at) for at in range(start, count)}
+        if not all(at == row or 1 in marks[at] or match.means[start, at] for at in marks):
+            continue
+        is_marked, weight = 1 in marks[row], match.sums[start, row]
+        is_whole = weight >= _SURE and match.columns[start, row] > 1 and match.is_clean[start, row]
+        if is_marked or weight >= _SUSPECT:
+            is_sure = weight >= _SUSPECT if is_marked else is_whole and -1 not in marks[row]
+            return _Edge(count - start, count - 1 - row, bool(is_sure))
+    return None
+
+
+def _first_subtotal(rows: np.ndarray) -> int | None:
+    """Return the first row that sums up all before it, if a later one sums up the next group or it is beyond doubt."""
+
+    def best(group: np.ndarray) -> tuple[int, float]:
+        before = _Sums.of_each(group[:-1]).running()
+        near = np.flatnonzero((np.abs(group[1:] - before.total) <= 0.5 + 0.005 * np.abs(group[1:])).any(axis=1))
+        sums = _match(group[1:][near], _Sums(*(part[near] for part in before)), group[near]).sums
+        return (int(near[sums.argmax()]) + 1, sums.max()) if len(near) else (0, 0)
+
+    row, weight = best(rows)
+    later = best(rows[row + 1 :])[1] if weight and len(rows) > row + 3 else 0
+    return row if weight + later >= (_SURE + 1 if later else _SURE + _SUSPECT) else None
+
+
+def _shown(table: Table, row: int) -> str:
+    cells = table[[row]].to_arrow().to_pylist()[0].values()
+    text = ", ".join(str(cell) for cell in cells if cell is not None)
+    return repr(text[:60] + "…" * (len(text) > 60))
+
+
+def _is_remark(table: Table, row: int) -> bool:
+    """Return whether a row holds nothing but a few words that are unlike their column's cells."""
+    cells = ((c, c.cells.raw[c.codes[row]] if c.native is None else c.native[row]) for c in table.columns)
+    filled = list(itertools.islice(((c, str(cell).strip()) for c, cell in cells if cell.is_valid), 2))
+    if len(filled) != 1 or len(table.columns) == 1 or not re.search(r"[^\W\d]{3}", filled[0][1]):
+        return False
+    return REMARK.fullmatch(filled[0][1]) is not None or _looks(filled[0][0], row) == 1
+
+
+class Totals:
+    """Finds the rows of a table that are no data, a chunk at a time. ``rule`` is the user's "skip" or "keep"."""
+
+    def __init__(self, rule: str | None) -> None:
+        self._rule = rule
+        self._first: list[Column] = []
+        self._top = np.empty(0)
+        self._middle: list[_Sums] = []
+
+    @np.errstate(all="ignore")
+    def data_rows(self, table: Table, last: bool) -> tuple[slice, list[str]]:
+        """Return the rows of the next chunk to keep, and a note on the others."""
+        notes, stop = [], len(table)
+        while last and stop > max(2, len(table) - FOOT_ROWS) and _is_remark(table, stop - 1):
+            stop -= 1
+        if stop < len(table):
+            notes.append(f"Skipped the remarks below the table, from {_shown(table, stop)}.")
+        columns = table.columns if len(table.columns) <= 2 * _SIDE else table.columns[:_SIDE] + table.columns[-_SIDE:]
+        is_first = not self._first
+        if self._rule == "keep" or (is_first and stop < 3):
+            return slice(0, stop), notes
+        values = [_values(column)[:stop] for column in columns]
+
+        def rows(part: slice) -> np.ndarray:
+            return np.column_stack([column[part] for column in values])
+
+        # The edges are kept row by row, and all between them as its sums.
+        start = min(_TOP_ROWS, stop - 1) if is_first else 0
+        end = max(stop - FOOT_ROWS, start) if last else stop
+        if is_first:
+            self._first, self._top = columns, rows(slice(start))
+        self._middle.append(_Sums.of_all([column[start:end] for column in values]))
+        start, foot = 0, rows(slice(end, stop))
+        if last:
+            sums = _Sums.stacked(_Sums.of_each(self._top), *self._middle, _Sums.of_each(foot))
+            before = sums.running().at(slice(-len(foot) - 1, -1))
+            if edge := _summary(foot, before, lambda row: [_looks(column, stop - 1 - row) for column in columns]):
+                notes.insert(0, self._skipped(table, stop - 1 - edge.row, edge, "below"))
+                stop, sums = stop - edge.rows, sums.at(slice(-edge.rows))
+            after = sums.at(slice(None, None, -1)).running().at(slice(-len(self._top) - 1, -1))
+            if edge := _summary(self._top[::-1], after, lambda row: [_looks(column, row) for column in self._first]):
+                if not is_first:
+                    cause = f"data row {edge.row + 1} holds the sums of the rows below it. If it is a total, remove it."
+                    raise ValueError(Advice(cause, [_KEEP]))
+                notes.insert(0, self._skipped(table, edge.row, edge, "above"))
+                start = edge.rows
+        if is_first and (row := _first_subtotal(rows(slice(start, min(stop, _GROUP_ROWS))))) is not None:
+            cause = f"data row {start + row + 1}, {_shown(table, start + row)}, holds the sums of the rows above it."
+            raise ValueError(Advice(f"{cause} If the table has subtotals, remove them.", [_KEEP]))
+        return slice(start, stop), notes
+
+    def _skipped(self, table: Table, row: int, edge: _Edge, side: str) -> str:
+        if not (edge.is_sure or self._rule == "skip"):
+            cause = f"{table.columns[0].place(row)}, {_shown(table, row)}, may be a total or an average."
+            raise ValueError(Advice(cause, [_SKIP, _KEEP]))
+        rows = "a row" if edge.rows == 1 else f"{edge.rows} rows"
+        return Advice(f"Skipped {rows} of totals {side} the data: {_shown(table, row)}.", [_KEEP])
