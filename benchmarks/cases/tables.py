@@ -112,7 +112,11 @@ def reading(data: Path) -> list[Table]:
         numbers = np.random.default_rng(0).normal(size=(1000, 10_000)).round(5)
         pyarrow.csv.write_csv(pa.table({f"x{i}": column for i, column in enumerate(numbers)}), wide)
         times["Read 10,000 rows of 1,000 numbers, against `pandas.read_csv`"] = [
-            timed(lambda read=read: read(wide), 3)[0] for read in (kw.read_table, pd.read_csv)
+            timed(lambda read=read: read(wide), 5)[0] for read in (kw.read_table, pd.read_csv)
+        ]
+        times["The same, and convert every column"] = [
+            timed(lambda: [column.numbers() for column in kw.read_table(wide).columns], 3)[0],
+            times["Read 10,000 rows of 1,000 numbers, against `pandas.read_csv`"][1],
         ]
         commands = (
             ("fit", wine, "--target", "quality", "--out", model),

@@ -41,6 +41,7 @@ def test_evaluate(kernwise, saved, sales, monkeypatch):
     chunked = kernwise("evaluate", saved / "model", "sales.csv", "--json", "--report", "report.html")
     expected, found = json.loads(whole.out), json.loads(chunked.out)
     assert found.pop("baseline") == pytest.approx(expected.pop("baseline"))
+    assert found.pop("notes") == expected.pop("notes")
     assert found == pytest.approx(expected)
     assert (found["rows"], found["skipped"], chunked.err) == (169, 71, whole.err)
     page = Path("report.html").read_text(encoding="utf-8")

@@ -115,3 +115,10 @@ def test_remarks_below_the_table(read, remark):
     table = read(f"{HEADER}\n{BODY}{remark}\n")
     assert_is_sales(table)
     assert remark.strip('\n",') in table.notes[0]
+
+
+@pytest.mark.parametrize("place", ["above", "below"])
+def test_totals_of_a_long_table(read, place):
+    total = f"All,{20 * KG:.1f},{20 * COUNT}\n"
+    table = read(f"{HEADER}\n" + (total + 20 * BODY if place == "above" else 20 * BODY + total))
+    assert len(table) == 3000 and place in table.notes[0]

@@ -13,6 +13,7 @@ from kernwise.tables.limits import MAX_CELL_BYTES
 from kernwise.tables.parsing import units
 from kernwise.tables.parsing.cells import HEAD, Cells
 from kernwise.tables.parsing.dates import FIRST_YEAR, dates_from_numbers, parse_dates
+from kernwise.tables.parsing.numbers import plain_numbers
 from kernwise.tables.parsing.spelling import Spelling
 from kernwise.tables.parsing.strings import DASHES, among, matches
 
@@ -254,14 +255,13 @@ class Column:
 
 
 def _measurements(text: pa.Array | pa.ChunkedArray) -> tuple[Cells, np.ndarray] | None:
-    """Return plain numbers that seldom repeat as one cell a row: parsing them is quicker than finding the repeats."""
+    """Return numbers that seldom repeat as one cell a row: parsing them is quicker than finding the repeats."""
     head = text[:HEAD]
     if len(head.unique()) < 0.97 * (len(head) - head.null_count) or head.null_count == len(head):
         return None
-    if not Cells(head[:16]).plain:
+    if plain_numbers(head[:16]) is None or _longest(text) > MAX_CELL_BYTES:
         return None
-    cells = Cells(text if text.type == pa.string() else text.cast(pa.string()), distinct=False)
-    return (cells, _each_row(len(text))) if cells.plain and _longest(text) <= MAX_CELL_BYTES else None
+    return Cells(text if text.type == pa.string() else text.cast(pa.string()), distinct=False), _each_row(len(text))
 
 
 @lru_cache(maxsize=1)

@@ -84,7 +84,7 @@ class Table:
             return cls(_following(earlier, cls(columns), origins), notes)
         if len(names) > 1 and not names[0].strip() and all(map(str.strip, names[1:])):
             columns[0] = replace(columns[0], is_unnamed=True)
-        beside_commas = any(not column.cells.plain and column.cells.decimal == "," for column in columns)
+        beside_commas = any(column.cells.has_decimal_commas for column in columns)
         spelling = Spelling(separator=separator, beside_commas=beside_commas)
         return cls([replace(column, spelling=spelling, origins=origins) for column in columns], notes)
 

@@ -21,7 +21,7 @@ _HARMLESS = r'-\d+\.?\d*|[^-=+@\s",][^",\r\n]*|'
 
 def _is_bare(cells: Cells) -> np.ndarray | bool:
     """Return which cells have no letters beside their number, which a spreadsheet could take for a name."""
-    return cells.units is None or matches(cells.units, r"\PL*")
+    return cells.units is None or matches(cells.units, "[^a-zA-Z]*")
 
 
 def _fields(cells: Cells) -> pa.Array:

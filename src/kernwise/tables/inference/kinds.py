@@ -10,25 +10,27 @@ from kernwise.tables.inference.missing import without_gaps
 from kernwise.tables.names import words
 from kernwise.tables.parsing.cells import SAMPLE, Cells
 from kernwise.tables.parsing.dates import CALENDAR_NAME, dates_from_numbers
-from kernwise.tables.parsing.strings import matches
+from kernwise.tables.parsing.strings import LETTERS, matches
 from kernwise.tables.parsing.units import CURRENCY, is_currency
 
 # With fewer rows than this, values are all different by chance.
 _MANY = 20
 # A quantity or a time starts with its number, or has one with decimals or a colon, or after a word that says so.
 _MEASURE = (
-    rf"(?s)(?:[^\pL]*|\D{{0,12}}\d+[.,:]|(?:{CURRENCY}|about|approx|ca|fy|{'|'.join(hints.CALENDAR_WORDS)})\W*)\d.*"
+    rf"(?s)(?:(?:[^{LETTERS}]|[≤≥≈±])*|\D{{0,12}}\d+[.,:]|(?:{CURRENCY}|about|approx|ca|fy|{'|'.join(hints.CALENDAR_WORDS)})\W*)\d.*"
     r"|-?pt?\d[\d.ymwdths]*[ymwdhs]|[qhw]\d\d?\W\d+"
 )
 _LONGEST_FORM = len("0days 0hours 0minutes 0seconds")
-_CODE = r"[\w#/@.:+=-]*[\d@/][\w#/@.:+=-]*|\pL+ #?\d+"
+# Some scripts put no spaces between words.
+_PHRASE = r"(?s).*(?:\pL\S*\s+\S|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{3}).*"
+_CODE = r"[\w#/@.:+=-]*[\d@/][\w#/@.:+=-]*|[a-z]+ #?\d+"
 
 
 def _look_measured(lower: pa.Array, counts: np.ndarray) -> bool:
     """Return whether most rows look like quantities or times: numbers that vary within a few short, fixed forms."""
     some = slice(None, None, 1 + len(lower) // SAMPLE)
-    lower = pc.replace_substring_regex(lower[some], rf"(^|[^\pL])(?:{CALENDAR_NAME})", r"\10")
-    forms = pc.replace_substring_regex(lower, r"\d[^\pL]*", "0")
+    lower = pc.replace_substring_regex(lower[some], rf"(^|[^a-z])(?:{CALENDAR_NAME})", r"\10")
+    forms = pc.replace_substring_regex(lower, rf"\d[^{LETTERS}]*", "0")
     is_measure = matches(lower, _MEASURE) & (pc.utf8_length(forms).to_numpy() <= _LONGEST_FORM)
     rows = np.bincount(forms.dictionary_encode().indices, counts[some] * is_measure)
     return bool(2 * np.sort(rows)[::-1][: np.clip(len(lower) // 8, 1, 5)].sum() >= counts[some].sum())
@@ -161,10 +163,9 @@ def _kind_of_words(column: Column) -> str:
         is_one_width = len(pc.utf8_length(text).unique()) == 1 and matches(text, r"\w+").all()
         if is_named or is_one_width or matches(text, _CODE).mean() > 0.5:
             return "id"
-    # Some scripts put no spaces between words.
-    phrases = matches(text, r"(?s).*(?:\pL\S*\s+\S|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{3}).*").mean() > 0.5
+    phrases = distinct > max(_MANY, 0.3 * rows) and matches(text, _PHRASE).mean() > 0.5
     sentences = distinct >= 8 and pc.mean(pc.count_substring(text, " ")).as_py() >= 4
-    return "text" if is_unique or sentences or (phrases and distinct > max(_MANY, 0.3 * rows)) else "category"
+    return "text" if is_unique or sentences or phrases else "category"
 
 
 def kind_of(column: Column) -> str:

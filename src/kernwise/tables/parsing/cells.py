@@ -13,12 +13,13 @@ SAMPLE = 2000
 HEAD = 256
 # In these, a point cannot part thousands.
 _DECIMAL_POINT = re.compile(r".*\.(?:\d\d?|\d{4,})|-?0\.\d+")
+_NUMBER_START = r"(?s)[^a-z]*\d.*|[^\d]{0,4}(?:\W*\d.*|[^a-z]-)|[-+]?inf(?:inity)?"
 
 
 class Cells:
     """Strings, with their readings as numbers, dates and times of day; a reading is NaN where it fails.
 
-    A column's cells are ``distinct``, so that each is parsed once, unless they are plain numbers that seldom repeat.
+    A column's cells are ``distinct``, so that each is parsed once, unless they start as numbers that seldom repeat.
     """
 
     def __init__(self, given: pa.Array | pa.ChunkedArray, distinct: bool = True) -> None:
@@ -38,7 +39,7 @@ class Cells:
     @cached_property
     def _plain_numbers(self) -> np.ndarray | None:
         # Arrow tries every cell before it fails, and slowly.
-        if self.distinct and len(self) > HEAD and numbers.plain_numbers(self._given[:16]) is None:
+        if self.distinct and len(self) > 64 and numbers.plain_numbers(self._given[:16]) is None:
             return None
         return numbers.plain_numbers(self._given)
 
@@ -70,12 +71,19 @@ class Cells:
         return Cells(self.raw[:: len(self) // SAMPLE])
 
     @cached_property
+    def may_be_numbers(self) -> bool:
+        """Whether any cell starts as a number may. Most columns of words are spared every other pattern by this."""
+        return self.plain or bool(strings.matches(self.lower, _NUMBER_START).any())
+
+    @cached_property
     def _split(self) -> tuple[pa.Array, pa.Array | None]:
         """The cells in lower case without their units, and those units if there may be any."""
-        if self.plain:
+        if self.plain or not self.may_be_numbers:
             return self.lower, None
-        # Tidying has made the footnote mark in 12.5¹ a digit.
-        text = pc.if_else(pc.match_substring_regex(self.raw, r"\d[²³¹⁰-⁹]").fill_null(False), "x", self.text)
+        text = self.text
+        if strings.may_hold(self.raw, b"\xc2\xe2"):
+            # Tidying has made the footnote mark in 12.5¹ a digit.
+            text = pc.if_else(pc.match_substring_regex(self.raw, r"\d[²³¹⁰-⁹]").fill_null(False), "x", text)
         if (self.blank | strings.matches(text, r"[-+]?[\d.,]*")).all():
             return self.lower, None
         digits, found = units.split_units(text)
@@ -109,6 +117,8 @@ class Cells:
         """Return each cell's number in its own unit, but for a per cent sign, which divides it by 100."""
         if decimal == "." and self._plain_numbers is not None:
             return self._plain_numbers
+        if not self.may_be_numbers:
+            return np.full(len(self), np.nan)
         if decimal not in self._numbers:
             values = numbers.parse_numbers(self.digits, decimal)
             if self.units is not None:
@@ -131,6 +141,10 @@ class Cells:
             return None
         point, comma = (~np.isnan(self.numbers(mark)) for mark in numbers.MARKS)
         return None if (point == comma).all() else "." if point.sum() >= comma.sum() else ","
+
+    @property
+    def has_decimal_commas(self) -> bool:
+        return self.distinct and strings.may_hold(self.raw, b",") and self.decimal == ","
 
     @cached_property
     def two_way_numbers(self) -> dict[str, str]:

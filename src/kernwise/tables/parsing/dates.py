@@ -145,8 +145,8 @@ def _days(fields: Fields, order: str, first_year: int) -> np.ndarray:
 def parse_dates(text: pa.Array, first_year: int = FIRST_YEAR) -> Dates:
     """Read lower-case strings as dates.
 
-    The libraries guess the order of day and month cell by cell, or from the first cell, and fill in today's year.
-    None says which orders a whole column allows. See the benchmark ``libraries``.
+    The libraries guess the order of day and month cell by cell, or from the first cell, and so misread ordinary
+    columns without a word: see the benchmark ``libraries``.
     """
     dates = Dates({order: np.full((len(text), 2), np.nan) for order in ORDERS}, *np.zeros((2, len(text)), bool))
     unread = np.flatnonzero(matches(text, r".*\d.*") & matches(text, r".*[-/. q].*|\d\d?[a-z]{3}\d+"))

@@ -10,6 +10,8 @@ import pyarrow.compute as pc
 DASHES = ("-", "--")
 BLANKS = ("", "na", "n/a", "n.a.", "nan", "-nan", "nat", "null", "<na>", "\\n", "?", ".", *DASHES)
 SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "#spill!", "#calc!")
+# Arrow compiles a pattern at every call, and Unicode's own class of letters would take a millisecond each time.
+LETTERS = r"a-zA-Z\x{aa}-\x{10ffff}"
 _LOOKALIKES = str.maketrans("−–—’", "---'")
 
 

@@ -7,17 +7,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kernwise.tables.parsing.strings import matches
+from kernwise.tables.parsing.strings import LETTERS, among
 
 _CODES = (
     "usd|eur|gbp|jpy|cny|rmb|chf|cad|aud|nzd|inr|brl|mxn|sek|nok|dkk|pln|czk|huf|zar|sgd|hkd|krw|rub|try|aed|idr|"
     r"kr\.?|rs\.?|rp\.?|zł"
 )
-CURRENCY = rf"[a-z]{{0,2}}\p{{Sc}}|{_CODES}"
-_WORD = r"[\pL\p{Sc}°/%‰][\pL\p{Sc}°/·.]*(?:\^?-?[123])?(?:/\pL+[23]?)?"
+CURRENCY = rf"[a-zA-Z]{{0,2}}[$¢-¥฿₠-₿]|(?i:{_CODES})"
+_WORD = rf"[{LETTERS}$¢-¥/%][{LETTERS}$¢-¥/.]*(?:\^?-?[123])?(?:/[{LETTERS}]+[23]?)?"
 _QUANTITY = (
-    rf"(?i)^(?P<a>[-+(]?) ?(?P<before>{CURRENCY})? *(?P<b>[-+(]?)"
-    rf"(?P<digits>[\d.,' ]*\d[.,]?(?:e[-+]?\d+)?|-)(?P<c>[-)]?) ?(?P<after>{_WORD}(?: {_WORD}){{0,2}})?(?P<d>\)?)$"
+    rf"^(?P<a>[-+(]?) ?(?P<before>{CURRENCY})? *(?P<b>[-+(]?)(?P<digits>[\d.,' ]*\d[.,]?(?:[eE][-+]?\d+)?|-)"
+    rf"(?P<c>[-)]?) ?(?P<after>{_WORD}(?: {_WORD}){{0,2}})?(?P<d>\)?)$"
 )
 _MULTIPLIER = re.compile(r"%|‰|\b(?:k|m|b|bn|mn|mio|mrd|thousand|[mb]illion|lakh|crore)s?\b(?![/^])", re.IGNORECASE)
 _POINT_CURRENCIES = ("$", "us$", "usd", "£", "gbp", "¥", "jpy", "₹", "inr")
@@ -29,8 +29,8 @@ def split_units(text: pa.Array) -> tuple[pa.Array, pa.Array]:
     a, before, b, digits, c, after, d = found.flatten()
     units = pc.utf8_trim(pc.binary_join_element_wise(before, after, " "), " ").fill_null("")
     # Accountants write zero as a dash after the currency.
-    is_dash = matches(digits.fill_null(""), "-")
-    is_zero = is_dash & matches(units, f"(?i:{CURRENCY})")
+    is_dash = among(digits, ("-",))
+    is_zero = is_dash & among(units, tuple(filter(is_currency, units.filter(is_dash).unique().to_pylist())))
     bare = pc.if_else(is_zero, "0", pc.binary_join_element_wise(a, b, digits, c, d, ""))
     is_quantity = found.is_valid().to_numpy(zero_copy_only=False) & (is_zero | ~is_dash)
     return pc.if_else(is_quantity, bare, text), pc.if_else(is_quantity, units, "")

@@ -38,7 +38,7 @@ def _regrouped(blocks: Iterable[pa.Table], whole: bool) -> Iterator[tuple[pa.Tab
     rows = size = 0
     for block in filter(len, blocks):
         held.append(block)
-        rows, size = rows + len(block), size + block.get_total_buffer_size()
+        rows, size = rows + len(block), size + (0 if whole else block.get_total_buffer_size())
         while not whole and rows - FOOT_ROWS >= (step := limits.chunk_rows(block.num_columns, size / rows)):
             cells = joined_cells(held)
             yield cells.slice(0, step), False

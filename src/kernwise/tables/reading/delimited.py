@@ -17,10 +17,10 @@ from kernwise.tables.reading.lines import BadLine, whole_lines
 from kernwise.tables.reading.quoting import Grammar
 
 _NOT_A_ROW = re.compile(r"[\s,;|\x1a]*|\s*```.*", re.DOTALL)
-_REMARK_LINES = 30
+_REMARK_BYTES = 10_000
 # Arrow makes an array, and a task for its threads, for each column of each batch. So a wide table is parsed in large
-# batches, and by one thread.
-_NARROW, _BATCH_BYTES, _BYTES_A_COLUMN, _LARGEST_BATCH = 250, 2**20, 2**13, 2**26
+# batches, one for each thread.
+_NARROW, _BATCH_BYTES, _BYTES_A_COLUMN, _LARGEST_BATCH = 250, 2**20, 2**14, 2**26
 _BAD_QUOTE = "has a quote that is not closed, or text after a closing quote"
 
 
@@ -46,11 +46,12 @@ class _Parser:
             return "error"
 
         names = [f"c{position}" for position in range(self.width)]
-        threads = faults is None and self.width <= _NARROW
+        threads = faults is None
+        batch = _BATCH_BYTES if self.width <= _NARROW else len(data) // pa.cpu_count() + _BYTES_A_COLUMN
         return pyarrow.csv.read_csv(
             pa.BufferReader(data),
             pyarrow.csv.ReadOptions(
-                column_names=names, use_threads=threads, block_size=_BATCH_BYTES if threads else len(data) + 1
+                column_names=names, use_threads=threads, block_size=batch if threads else len(data) + 1
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=self.separator,
@@ -96,7 +97,8 @@ class _Parser:
 
     def _without_remarks(self, data: bytes) -> bytes:
         """Drop the empty lines at the end, and the lines from a remark on that are all too short to be rows."""
-        lines = data.rstrip(b"\n").rsplit(b"\n", _REMARK_LINES)
+        start = data.rfind(b"\n", 0, max(len(data) - _REMARK_BYTES, 0)) + 1
+        lines = data[start:].rstrip(b"\n").split(b"\n")
         end = len(lines)
         for position in range(len(lines) - 1, -1, -1):
             fields = self.grammar.count_fields(lines[position])
@@ -107,7 +109,7 @@ class _Parser:
             is_words = re.search(r"[^\W\d]{2}", text) and not text.startswith(("#", "```"))
             if is_words and (is_apart or (fields == 1 and " " in text) or REMARK.fullmatch(text)):
                 end, self.remark = position, text
-        return b"\n".join(lines[:end]) + b"\n"
+        return data[: start + sum(map(len, lines[:end])) + end] or b"\n"
 
     def parse(self, line: int, data: bytes, last: bool) -> pa.Table:
         if self.rest:

@@ -1,4 +1,8 @@
-"""What the first lines of delimited text tell: its separator, its width, and where the table starts."""
+"""What the first lines of delimited text tell: its separator, its width, and where the table starts.
+
+The libraries that find a separator each fail ordinary files, as the benchmark ``libraries`` shows. The best of them
+splits a column of names at its spaces, and misses aligned columns that end in a tab.
+"""
 
 import itertools
 import re

@@ -43,7 +43,7 @@ class _Head:
         arrays = [top[position].combine_chunks() for position in range(0, top.num_columns, step)]
         flat = Cells(pa.concat_arrays(arrays))
         # With a unit, a number may well be a name: 2019 sales, or 3M.
-        is_value = flat.is_number & (flat.units is None or matches(flat.units, f"(?i:{CURRENCY})|%|"))
+        is_value = flat.is_number & (flat.units is None or matches(flat.units, f"{CURRENCY}|%|"))
         is_value[~is_value] = Cells(flat.raw.filter(~is_value)).dates.is_date
         parts = np.array(flat.text.to_pylist(), object), flat.numbers("."), is_value, ~is_value & ~flat.blank
         self.text, self.numbers, self.value, self.word = (np.reshape(part, (len(arrays), -1)).T for part in parts)

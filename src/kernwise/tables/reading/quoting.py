@@ -34,7 +34,7 @@ class Grammar:
 
     def count_fields(self, line: bytes) -> int:
         """Return the fields in a line, or 0 if it is not one whole row."""
-        if b"\n" in line or line.count(b'"') % 2:
+        if line.count(b'"') % 2:
             return 0
         return 1 + re.sub(f'{_OPENED}"'.encode(), b"", line).count(self._separator.encode())
 

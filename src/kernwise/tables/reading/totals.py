@@ -9,6 +9,7 @@ import numpy as np
 
 from kernwise.advice import Advice, Remedy
 from kernwise.tables.column import Column
+from kernwise.tables.parsing.cells import Cells
 from kernwise.tables.parsing.strings import matches
 from kernwise.tables.reading.layout import REMARK
 from kernwise.tables.table import Table
@@ -90,29 +91,28 @@ def _match(rows: np.ndarray, others: _Sums, previous: np.ndarray | float = np.na
     return _Match(sums, means, np.sum(is_sum | dwarfs, axis=-1), is_clean)
 
 
-def _values(column: Column) -> np.ndarray:
-    """Return the cells that are numbers, and NaN for the others."""
-    if column.native is not None:
-        return column.native.to_numpy(zero_copy_only=False).astype(np.float64, copy=False)
+def _reader(column: Column) -> Callable[[slice], np.ndarray]:
+    """Return a function from rows to their numbers, with NaN for the cells that are none."""
+    if (native := column.native) is not None:
+        return lambda rows: native[rows].to_numpy(zero_copy_only=False).astype(np.float64, copy=False)
     cells = column.cells
-    if not (cells.plain or cells.sample.is_number.any()):
-        return np.broadcast_to(np.nan, len(column))
+    if not (cells.plain or Cells(cells.raw[:: 1 + len(cells) // 32]).is_number.any()):
+        return lambda rows: np.full(len(column.codes[rows]), np.nan)
     mark = column.spelling.earlier.decimal or cells.decimal or ("," if column.spelling.separator == ";" else ".")
-    return cells.numbers(mark).take(column.codes)
+    return lambda rows: cells.numbers(mark)[column.codes[rows]]
 
 
 def _looks(column: Column, row: int) -> int:
     """Return 1 if this cell is unlike the column's others, −1 if it is one of their labels, and otherwise 0."""
     column = column.as_text
-    edges = np.r_[: min(_TOP_ROWS, row), max(len(column) - FOOT_ROWS, row + 1) : len(column), row]
-    rows = np.setdiff1d(np.arange(len(column)), edges if len(column) > 2 * FOOT_ROWS else row)
-    cells, own, others = column.cells, column.codes[row], column.codes[rows]
+    cells, own = column.cells, column.codes[row]
+    others = column.codes[_TOP_ROWS:-FOOT_ROWS] if len(column) > 3 * FOOT_ROWS else np.delete(column.codes, row)
     has_digits = matches(cells.text, r"(?s).*\d.*")
     if cells.blank[own]:
-        return int(not cells.blank[others].any())
+        return int(cells.blank[others].mean() < 0.1)
     if has_digits[others].mean() > 0.9:
         return int(not has_digits[own] and own not in others)
-    levels = len(np.unique(others))
+    levels = np.count_nonzero(np.bincount(others))
     return -int(levels > 1) if own in others else int(2 * levels <= len(others))
 
 
@@ -157,6 +157,11 @@ def _first_subtotal(rows: np.ndarray) -> int | None:
     return row if weight + later >= (_SURE + 1 if later else _SURE + _SUSPECT) else None
 
 
+def _dwarf(edges: list[np.ndarray], others: np.ndarray) -> bool:
+    largest, usual = (np.fmax.reduce(np.abs(rows)) for rows in (np.vstack(edges), others))
+    return bool((largest > _DWARFS * usual).any())
+
+
 def _shown(table: Table, row: int) -> str:
     cells = table[[row]].to_arrow().to_pylist()[0].values()
     text = ", ".join(str(cell) for cell in cells if cell is not None)
@@ -193,19 +198,21 @@ class Totals:
         is_first = not self._first
         if self._rule == "keep" or (is_first and stop < 3):
             return slice(0, stop), notes
-        values = [_values(column)[:stop] for column in columns]
+        readers = list(map(_reader, columns))
 
-        def rows(part: slice) -> np.ndarray:
-            return np.column_stack([column[part] for column in values])
+        def rows(*bounds: int) -> np.ndarray:
+            return np.column_stack([read(slice(*bounds)) for read in readers])
 
         # The edges are kept row by row, and all between them as its sums.
-        start = min(_TOP_ROWS, stop - 1) if is_first else 0
-        end = max(stop - FOOT_ROWS, start) if last else stop
+        top = min(_TOP_ROWS, stop - 1) if is_first else 0
+        end = max(stop - FOOT_ROWS, top) if last else stop
         if is_first:
-            self._first, self._top = columns, rows(slice(start))
-        self._middle.append(_Sums.of_all([column[start:end] for column in values]))
-        start, foot = 0, rows(slice(end, stop))
-        if last:
+            self._first, self._top = columns, rows(top)
+        start, foot = 0, rows(end, stop)
+        # The sums of a long table dwarf its rows, so a few of those spare most tables the adding up.
+        if not (is_first and last and stop > _GROUP_ROWS) or _dwarf([self._top, foot], rows(top, end, end // 500)):
+            self._middle.append(_Sums.of_all([read(slice(top, end)) for read in readers]))
+        if last and self._middle:
             sums = _Sums.stacked(_Sums.of_each(self._top), *self._middle, _Sums.of_each(foot))
             before = sums.running().at(slice(-len(foot) - 1, -1))
             if edge := _summary(foot, before, lambda row: [_looks(column, stop - 1 - row) for column in columns]):
@@ -218,7 +225,7 @@ class Totals:
                     raise ValueError(Advice(cause, [_KEEP]))
                 notes.insert(0, self._skipped(table, edge.row, edge, "above"))
                 start = edge.rows
-        if is_first and (row := _first_subtotal(rows(slice(start, min(stop, _GROUP_ROWS))))) is not None:
+        if is_first and (row := _first_subtotal(rows(start, min(stop, _GROUP_ROWS)))) is not None:
             cause = f"data row {start + row + 1}, {_shown(table, start + row)}, holds the sums of the rows above it."
             raise ValueError(Advice(f"{cause} If the table has subtotals, remove them.", [_KEEP]))
         return slice(start, stop), notes
