@@ -31,6 +31,11 @@ def test_predict_writes_a_row_for_each_row(kernwise, saved, tmp_path, rows):
     np.testing.assert_allclose(kw.load(saved / "model").predict("new.csv"), out["mean"])
 
 
+def test_a_first_row_of_words_for_missing_is_no_row_of_units(kernwise, saved, tmp_path):
+    (tmp_path / "new.csv").write_text("area,town,dust\nunk,,unk\n50,Lyon,1\n70,Paris,2\n60,Lyon,0\n")
+    assert len(predicted(kernwise("predict", saved / "model", "new.csv", "--missing", "unk"))) == 4
+
+
 def test_an_empty_line_in_a_single_column_is_a_row(kernwise, tmp_path):
     kw.GPRegressor("rbf").fit(pd.DataFrame({"x": np.arange(9.0)}), np.arange(9.0)).save("model")
     (tmp_path / "new.csv").write_text("x\n3\n\n5\n\n")

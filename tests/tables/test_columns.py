@@ -143,7 +143,16 @@ LIKERT = RNG.integers(1, 6, 1000)
 
 
 @pytest.mark.parametrize(
-    ("values", "code"), [(SKEWED, -200), (RNG.normal(18, 9, 1000), -200), (LIKERT, 99), (LIKERT, -9)]
+    ("values", "code"),
+    [
+        (SKEWED, -200),
+        (RNG.normal(18, 9, 1000), -200),
+        (LIKERT, 99),
+        (LIKERT, -9),
+        (LIKERT, 98),
+        (LIKERT, 65535),
+        (LIKERT, -3.4028235e38),
+    ],
 )
 def test_codes_for_missing_are_seen(values, code):
     assert missing_code(np.append(values, [float(code)] * 30)) == code

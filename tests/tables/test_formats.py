@@ -85,7 +85,11 @@ def test_a_folder_gives_its_keys_and_every_part_s_columns(tmp_path):
 
 
 def test_json_with_gaps_words_among_numbers_and_nesting(read):
-    rows = [{"a": 1.125, "at": {"x": 1, "y": 2}}, {"a": "NA", "v": [1, 2]}, {"a": 3, "at": {"x": 5}, "v": [3, 4.5]}]
+    rows = [
+        {"a": 1.125, "at": {"x": 1, "y": 2}},
+        {"a": "NA", "at": None, "v": [1, 2]},
+        {"a": 3, "at": {"x": 5, "y": "NA"}, "v": [3, 4.5]},
+    ]
     table = read("\n\n".join(map(json.dumps, rows)), decimal=",")
     expected = {
         "a": [1.125, None, 3],

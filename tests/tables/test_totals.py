@@ -69,13 +69,19 @@ def test_a_row_that_may_be_real_stops_until_the_user_says(read, last):
     assert len(read(text, totals="keep")) == 151
 
 
-def test_subtotals_stop(read):
-    groups = [
-        f"{part.to_csv(index=False, header=False)}Sub,{part.kg.sum():.1f},{part.n.sum()}\n"
-        for _, part in SALES.groupby("shop")
-    ]
+@pytest.mark.parametrize("grand", [False, True])
+@pytest.mark.parametrize("layout", ["below", "above", "a first group of one", "long groups"])
+def test_subtotals_stop(read, layout, grand):
+    sales = pd.concat([SALES] * 25) if layout == "long groups" else SALES
+    sales = sales.assign(shop=["Alt", *sales.shop[1:]]) if layout == "a first group of one" else sales
+    lines = [HEADER + "\n"]
+    for _, part in sales.groupby("shop"):
+        group = [part.to_csv(index=False, header=False), f"Sub,{part.kg.sum():.1f},{part.n.sum()}\n"]
+        lines += group[:: -1 if layout == "above" else 1]
+    text = "".join(lines) + f"Total,{sales.kg.sum():.1f},{sales.n.sum()}\n" * grand
     with pytest.raises(ValueError, match="subtotals"):
-        read(f"{HEADER}\n{''.join(groups)}Total,{KG},{COUNT}\n")
+        read(text)
+    assert len(read(text, totals="keep")) == text.count("\n") - 1
 
 
 @pytest.mark.parametrize(
@@ -83,12 +89,21 @@ def test_subtotals_stop(read):
     [
         f"{HEADER}\n{BODY}Total,31.5,12\n",
         f"{HEADER}\n{BODY}West,,\n",
+        f"{HEADER}\n{BODY}Neue Filiale,,\n",
         "x,y\n1,2\n2,4\n3,6\n",
         "batch,seconds\n" + "".join(f"{2**i},{0.1 * 2**i:.1f}\n" for i in range(12)),
         "hours,level\n1,9.1\n2,8.3\n3,7.7\n6,5.2\n12,3.1\n24,1.2\n",
         "a,b\n" + "10,1\n20,2\n30,7\n" * 9,
     ],
-    ids=["a shop named Total", "a last row with gaps", "1, 2, 3", "doubling", "sampling times", "a design"],
+    ids=[
+        "a shop named Total",
+        "a last row with gaps",
+        "a name alone",
+        "1, 2, 3",
+        "doubling",
+        "sampling times",
+        "a design",
+    ],
 )
 def test_real_rows_stay(read, text):
     table = read(text)
@@ -108,9 +123,7 @@ def test_random_tables_keep_every_row(read):
     assert stops <= 1
 
 
-@pytest.mark.parametrize(
-    "remark", ["\n* provisional", "Source: the tills, 2024", "\nUnaudited", "Ende,,", '"Note: a, b, and c"']
-)
+@pytest.mark.parametrize("remark", ["\n* provisional", "Source: the tills, 2024", "\nUnaudited", '"Note: a, b, and c"'])
 def test_remarks_below_the_table(read, remark):
     table = read(f"{HEADER}\n{BODY}{remark}\n")
     assert_is_sales(table)

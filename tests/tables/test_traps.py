@@ -17,6 +17,20 @@ N = 48
 AMOUNTS = RNG.uniform(1, 900, N).round(2)
 WHOLE = RNG.choice(np.arange(1001, 99_000), N, replace=False)
 DAYS = [dt.datetime(2022, 1, 3, 7) + dt.timedelta(days=7 * i + i % 3, minutes=97 * i) for i in range(N)]
+MOIS = [
+    "janvier",
+    "février",
+    "mars",
+    "avril",
+    "mai",
+    "juin",
+    "juillet",
+    "août",
+    "septembre",
+    "octobre",
+    "novembre",
+    "décembre",
+]
 HALVINGS = [0, 300, 600, 150, 9.375, 28.125, 46.875, 103.125, 215.625] * 4
 
 
@@ -52,6 +66,10 @@ STOPS = {
     "thousands and millions": [f"€{a}{'kM'[i % 2]}" for i, a in enumerate(AMOUNTS)],
     "a bare number beside thousands": ["950", *(f"{a}K" for a in AMOUNTS)],
     "a bare number beside per cents": ["12", *(f"{a}%" for a in AMOUNTS)],
+    "a bare number beside ten thousands": ["9500", *(f"{a}万" for a in AMOUNTS)],
+    "two odd cells among a few weights": ["unknown", "500 g", *(f"{60 + i % 9} kg" for i in range(N))],
+    "molar and metres": [f"{a} {('mM', 'mm')[i % 2]}" for i, a in enumerate(AMOUNTS)],
+    "French dates": [f"{day.day} {MOIS[day.month - 1]} {day.year}" for day in DAYS],
     "a letter for a digit": ["1O", *map(str, WHOLE)],
     "a footnote mark": ["12.5¹", *map(str, AMOUNTS)],
     "milli and mega": [f"{a} {'mM'[i % 2]}Pa" for i, a in enumerate(AMOUNTS)],
@@ -94,9 +112,10 @@ def test_another_column_never_sets_the_mark(read, separator, mark, beside):
         read(f"cost{separator}other\n{rows}")["cost"].numbers()
 
 
-def test_a_bound_is_not_offered_as_missing(column):
+@pytest.mark.parametrize("bound", ["<0.1", "<LOD"])
+def test_a_bound_is_not_offered_as_missing(column, bound):
     with pytest.raises(ValueError, match="a bound") as stop:
-        column(["<0.1", *map(str, AMOUNTS)]).numbers()
+        column([bound, *map(str, AMOUNTS)]).numbers()
     assert "missing" not in str(stop.value)
 
 
@@ -113,6 +132,15 @@ KINDS = [
     ("balance at date", 20_000 + WHOLE // 3, "number"),
     ("income by zip", WHOLE, "number"),
     ("date of sale", 45_000 + WHOLE // 100, "date"),
+    ("Reynolds No", 1000 + 500 * np.arange(N), "number"),
+    ("ID (mm)", WHOLE, "number"),
+    ("population_zip", WHOLE, "number"),
+    ("term", ["1 year", *(f"{2 + i % 9} years" for i in range(N))], "number"),
+    ("address", [f"{w % 997} {('Elm St', 'Broadway', 'Oak Ave')[w % 3]}" for w in WHOLE], "text"),
+    ("seat", [f"{1 + i // 4}{'ABCD'[i % 4]}" for i in range(N)] * 2, "category"),
+    ("diagnosis", [f"{'JKM'[i % 3]}{10 + i}.{i % 7}" for i in range(N)] * 2, "category"),
+    ("version", [f"{i % 3}.{i % 7}.{i}" for i in range(N)] * 2, "category"),
+    ("mobile", [f"(555) {w % 1000:03}-{w % 9973:04}" for w in WHOLE], "id"),
     ("No.", np.arange(1, N + 1), "id"),
     ("patient id", ["A17", *WHOLE], "id"),
     ("phone", [f"555-{w % 1000:03}-{w % 9973:04}" for w in WHOLE], "id"),
@@ -170,6 +198,8 @@ def test_training_decides_at_prediction(column):
     # Alone, 3.125 is a decimal to this model, so the row beside it may not make it 3125.
     with pytest.raises(ValueError, match="against its training"):
         points.transform(column(["3.125", "0,5"]))
+    with pytest.raises(ValueError, match="against its training"):
+        Encoding.learn(column(WHOLE))[0].transform(column(["3.125", "0,5"]))
 
 
 def test_training_decides_the_order_of_dates_and_their_century(column):
@@ -182,7 +212,8 @@ def test_training_decides_the_order_of_dates_and_their_century(column):
 
 
 @pytest.mark.parametrize(
-    ("trained", "new"), [("57.7", "12%"), ("57.7", "12k"), ("5%", "12"), ("$5", "€5"), ("5 mW", "5 MW")]
+    ("trained", "new"),
+    [("57.7", "12%"), ("57.7", "12k"), ("5%", "12"), ("450K", "450000"), ("$5", "€5"), ("5 mW", "5 MW")],
 )
 def test_another_scale_at_prediction_stops(column, trained, new):
     encoding = Encoding.learn(column([trained, trained.replace("5", "8")]))[0]

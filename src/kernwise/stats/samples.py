@@ -96,6 +96,11 @@ def _pooled_column(name: str, first: Column, second: Column) -> Column:
     if any(kinds <= group for group in _MEASURED):
         values = measure(first), second.numbers(unit=first.unit) if kinds == {"number"} else measure(second)
         return Column.from_arrow(name, pa.array(np.concatenate(values)))
+    if kinds == {"date", "number"}:
+        # A spreadsheet may have written the same dates as its counts of days.
+        return Column.from_arrow(
+            name, pa.array(np.concatenate([side.moments() @ [1, 1 / DAY] for side in (first, second)]))
+        )
     first, second = first.as_text, second.as_text
     cells = pa.concat_arrays([pc.if_else(side.absent(), "", side.cells.text) for side in (first, second)])
     distinct = cells.dictionary_encode()

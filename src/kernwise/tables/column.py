@@ -163,11 +163,10 @@ class Column:
         unit = self.unit if expected is None or not (expected or units.multiplies(self.unit)) else expected
         if not unit and self.cells.units is None:
             return
-        # A whole column may have lost its unit, but 950 beside 1.2K, or 12 for 12%, is on another scale.
-        or_bare = not units.multiplies(unit) or (unit != "%" and not self.cells.unit)
+        # A number may have lost its unit, but 950 beside 1.2K, or 12 for 12%, is on another scale.
         where = "the other cells have" if unit == self.unit else "the earlier data had"
         fault = f"but {where} {f'the unit {unit!r}' if unit else 'no unit'}. Write them all in one way"
-        self.refuse(self.cells.is_number & ~self.cells.in_unit(unit, or_bare), fault)
+        self.refuse(self.cells.is_number & ~self.cells.in_unit(unit, or_bare=not units.multiplies(unit)), fault)
 
     def _written_numbers(self, trained: str | None, unit: str | None) -> np.ndarray:
         cells, mark = self.cells, self.decimal(trained) or "."
@@ -183,7 +182,7 @@ class Column:
             return
         # To declare <0.05 or 3 ft as missing would throw a measurement away.
         text = self.cells.text
-        is_bound, has_digits = matches(text, r"(?s)[<>≤≥].*\d.*"), matches(text, r"(?s).*\d.*")
+        is_bound, has_digits = matches(text, r"(?s)[<>≤≥].*"), matches(text, r"(?s).*\d.*")
         self.refuse(unread & is_bound, "which is a bound and not a number. Write a number that stands for it")
         self.refuse(unread & self.cells.is_number, "whose decimal mark is not that of the other cells. Correct it")
         self.refuse(unread & has_digits, "which cannot be read as a number or a date. Write it as one")

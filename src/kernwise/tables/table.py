@@ -163,7 +163,8 @@ class Table:
                 found.append(self.names[name])
             else:
                 for part in [name] if name in self else name.split(","):
-                    elements = [] if part in self else [c.name for c in self.columns if c.part_of == part.strip()]
+                    starts = () if part in self else (f"{part.strip()}[", f"{part.strip()}.")
+                    elements = [own for own in self.names if own.startswith(starts)] if starts else []
                     found += elements or [self[part].name]
         return list(dict.fromkeys(found))
 

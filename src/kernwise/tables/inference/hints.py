@@ -6,7 +6,7 @@ CALENDAR_WORDS = ("year", "quarter", "month", "week", "day", "hour", "minute", "
 TIME_WORDS = frozenset((*CALENDAR_WORDS, "date", "datetime", "time", "timestamp", "t", "period", "step"))
 _ID_WORDS = frozenset(("id", "pid", "uid", "uuid", "guid"))
 _CODE_WORDS = frozenset(("code", "hash", "invoice", "ip", "isbn", "key", "no", "nr", "number", "phone", "ref", "sku"))
-_COUNTER_WORDS = frozenset(("index", "idx", "order", "row", "rowid", "rownames", "number", "unnamed", "0"))
+_COUNTER_WORDS = frozenset(("index", "idx", "order", "row", "rowid", "rownames", "unnamed", "0"))
 _POSTAL_WORDS = frozenset(("zip", "zipcode", "postcode", "postalcode", "plz", "fips"))
 # After one of these, the last word is not what the column holds: sales to date, income by zip.
 _PREPOSITIONS = frozenset(("to", "at", "on", "by", "per", "in", "of", "since", "until", "before", "after"))
@@ -20,7 +20,8 @@ def _subject(name: str) -> list[str]:
 
 def names_an_id(name: str) -> bool:
     found = _subject(name)
-    return bool(found) and (found[-1] in _ID_WORDS or found[0] == "id")
+    # Before a unit, as in "ID (mm)", it is a diameter or a current.
+    return bool(found) and (found[-1] in _ID_WORDS or (found[0] == "id" and (len(found[-1]) > 2 or found[-1] == "no")))
 
 
 def names_a_code(name: str) -> bool:
@@ -28,14 +29,19 @@ def names_a_code(name: str) -> bool:
     return names_an_id(name) or bool(_CODE_WORDS.intersection(_subject(name)[-1:]))
 
 
-def names_a_counter(name: str) -> bool:
-    found = words(name)
-    return name == "#" or (bool(found) and (found[-1] in ("no", "nr", "key") or _COUNTER_WORDS.issuperset(found)))
+def names_the_row(name: str) -> bool:
+    found = [word for word in words(name) if word not in ("number", "no")]
+    return name == "#" or (bool(found) and _COUNTER_WORDS.issuperset(found))
 
 
-def names_a_postcode(name: str) -> bool:
+def names_a_serial_number(name: str) -> bool:
+    return words(name)[-1:] in (["no"], ["nr"], ["key"])
+
+
+def names_a_postcode(name: str, alone: bool = False) -> bool:
+    """Return whether the name ends in a word for a postcode, or is that word ``alone``."""
     found = _subject(name)
-    return bool(_POSTAL_WORDS.intersection([*found[-1:], "".join(found[-2:])]))
+    return bool(_POSTAL_WORDS.intersection(["".join(found)] if alone else [*found[-1:], "".join(found[-2:])]))
 
 
 def names_a_date(name: str) -> bool:

@@ -8,6 +8,7 @@ from kernwise.tables.column import Column
 from kernwise.tables.inference import hints
 from kernwise.tables.inference.missing import without_gaps
 from kernwise.tables.names import words
+from kernwise.tables.parsing import strings
 from kernwise.tables.parsing.cells import SAMPLE, Cells
 from kernwise.tables.parsing.dates import CALENDAR_NAME, dates_from_numbers
 from kernwise.tables.parsing.strings import LETTERS, matches
@@ -15,31 +16,50 @@ from kernwise.tables.parsing.units import CURRENCY, is_currency
 
 # With fewer rows than this, values are all different by chance.
 _MANY = 20
-# A quantity or a time starts with its number, or has one with decimals or a colon, or after a word that says so.
+# A quantity or a time starts with its number, or has it after a word that says so, or after a short one if it has
+# decimals.
 _MEASURE = (
-    rf"(?s)(?:(?:[^{LETTERS}]|[≤≥≈±])*|\D{{0,12}}\d+[.,:]|(?:{CURRENCY}|about|approx|ca|fy|{'|'.join(hints.CALENDAR_WORDS)})\W*)\d.*"
+    rf"(?s)(?:(?:[^{LETTERS}]|[≤≥≈±])*|[a-z.]{{1,6}} \d+[.,:]|"
+    rf"(?:{CURRENCY}|about|approx|ca|fy|{'|'.join(hints.CALENDAR_WORDS)})\W*)\d.*"
     r"|-?pt?\d[\d.ymwdths]*[ymwdhs]|[qhw]\d\d?\W\d+"
 )
+# These pass for it too: a lone weekday, addresses, phone numbers, versions, and parts such as 7182-B.
+_LABEL = r"(?s)/0|.*\b[A-Z][a-z]{2}.*|.*_.*|[-+()\d ]*|\d+(?:\.\d+){2,}|\d+-[a-zA-Z]+"
+_MONTH = rf"(?i:(^|[^a-z])(?:{CALENDAR_NAME}))|( )(?:de )?[{LETTERS}.]+ (?:de )?\d{{4}}\b"
 _LONGEST_FORM = len("0days 0hours 0minutes 0seconds")
 # Some scripts put no spaces between words.
 _PHRASE = r"(?s).*(?:\pL\S*\s+\S|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{3}).*"
-_CODE = r"[\w#/@.:+=-]*[\d@/][\w#/@.:+=-]*|[a-z]+ #?\d+"
+_CODE = r"[\w#/@.:+=-]*[\d@/][\w#/@.:+=-]*|[a-z]+ #?\d+|[-+()\d ]+"
 
 
-def _look_measured(lower: pa.Array, counts: np.ndarray) -> bool:
+def _are_ranges(text: pa.Array) -> bool:
+    ends = [
+        end.cast(pa.float64()) for end in pc.extract_regex(text, r"^(?P<a>[1-9]\d*) ?- ?(?P<b>[1-9]\d*)$").flatten()
+    ]
+    return bool(pc.mean(pc.less(*ends).fill_null(False)).as_py() > 0.9)
+
+
+def _look_measured(text: pa.Array, counts: np.ndarray) -> bool:
     """Return whether most rows look like quantities or times: numbers that vary within a few short, fixed forms."""
-    some = slice(None, None, 1 + len(lower) // SAMPLE)
-    lower = pc.replace_substring_regex(lower[some], rf"(^|[^a-z])(?:{CALENDAR_NAME})", r"\10")
+    some = slice(None, None, 1 + len(text) // SAMPLE)
+    dated = pc.replace_substring_regex(text[some], _MONTH, r"\1\2/0")
+    lower = strings.lower(dated)
     forms = pc.replace_substring_regex(lower, rf"\d[^{LETTERS}]*", "0")
-    is_measure = matches(lower, _MEASURE) & (pc.utf8_length(forms).to_numpy() <= _LONGEST_FORM)
+    # Seats and flats go by letters.
+    if {"0a", "0b"} <= set(forms.unique().to_pylist()):
+        return False
+    is_measure = (
+        matches(lower, _MEASURE) & ~matches(dated, _LABEL) & (pc.utf8_length(forms).to_numpy() <= _LONGEST_FORM)
+    )
     rows = np.bincount(forms.dictionary_encode().indices, counts[some] * is_measure)
-    return bool(2 * np.sort(rows)[::-1][: np.clip(len(lower) // 8, 1, 5)].sum() >= counts[some].sum())
+    commonest = np.sort(rows)[::-1][: np.clip(len(lower) // 8, 1, 5)]
+    return bool(2 * commonest.sum() >= counts[some].sum()) or _are_ranges(text[some])
 
 
 def _repeat_as_levels(counts: np.ndarray) -> bool:
     """Return whether the distinct cells are few enough for each to be learned on its own, as a category."""
     rows = counts.sum()
-    return bool(len(counts) <= max(min(np.clip(rows / 10, _MANY, 200), rows / 2), 4))
+    return bool(len(counts) <= max(min(np.clip(rows / 5, _MANY, 200), rows / 2), 4))
 
 
 def _is_truth(column: Column, present: np.ndarray, strays: int = 0) -> bool:
@@ -61,7 +81,8 @@ def _has_fractions(column: Column) -> bool:
 def _is_coded(column: Column) -> bool:
     """Return whether digits are labels: postcodes by their name, or codes of one width that start with zeros."""
     if hints.names_a_postcode(column.name):
-        return not _has_fractions(column)
+        is_plainly = hints.names_a_postcode(column.name, alone=True) or 2 * len(_present_counts(column)) <= len(column)
+        return is_plainly and not _has_fractions(column)
     cells = column.cells
     if column.native is not None or not cells.distinct or 2 * len(cells) > len(column):
         return False
@@ -103,7 +124,8 @@ def written_kind(column: Column) -> str:
         read, strays = read & present, present & ~read
         by_row = counts[read].sum() / counts[present].sum()
         # 1Story and 2Story, beside other labels, are labels too.
-        if kind == "number" and cells.unit and not is_currency(cells.unit) and counts[strays].sum() > 1:
+        are_slips = not strays.any() or (counts[strays].sum() == 1 < read.sum()) or (by_row >= 0.95 and read.sum() >= 5)
+        if kind == "number" and cells.unit and not (is_currency(cells.unit) or are_slips):
             continue
         # Many different strays are codes, such as tickets 17599 and A/5 21171, and not slips.
         if strays.sum() <= _MANY or by_row >= 0.9:
@@ -111,7 +133,7 @@ def written_kind(column: Column) -> str:
     best = max(shares, key=shares.__getitem__, default=None)
     if best is not None and shares[best] > 0.5:
         return best
-    is_measure = not _repeat_as_levels(counts[present]) and _look_measured(cells.lower.filter(present), counts[present])
+    is_measure = not _repeat_as_levels(counts[present]) and _look_measured(cells.text.filter(present), counts[present])
     return "number" if is_measure and not (hints.names_a_code(column.name) and not cells.unit) else "words"
 
 
@@ -125,10 +147,12 @@ def _all_differ(counts: np.ndarray) -> bool:
 
 
 def _counts_rows(column: Column, values: np.ndarray) -> bool:
-    """Return whether the column is named as a row number, and its values rise or fill their range as one's do."""
-    if not (column.is_unnamed or hints.names_a_counter(column.name)) or _has_fractions(column):
+    """Return whether the column is named as a row number, and its values fill their range or rise as one's do."""
+    is_index = hints.names_the_row(column.name)
+    if not (column.is_unnamed or is_index or hints.names_a_serial_number(column.name)) or _has_fractions(column):
         return False
-    is_run = np.mean(np.diff(values) > 0) >= 0.9 or np.ptp(values) <= 2 * len(values)
+    # A sample or a filter leaves gaps in a row number. A Reynolds No. has them too, so it needs the plainer name.
+    is_run = np.ptp(values) <= 2 * len(values) or (is_index and np.mean(np.diff(values) > 0) >= 0.9)
     return bool((column.is_unnamed or is_run) and _all_differ(_present_counts(column)))
 
 

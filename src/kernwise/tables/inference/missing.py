@@ -8,9 +8,9 @@ from kernwise.advice import Advice, Remedy
 from kernwise.tables.column import Column
 from kernwise.tables.parsing.dates import YEAR
 
-# What a code looks like: 99, 999.9, 8888, or a negative whole number. A positive cap such as 24 or 250,000 is a value.
+# A code looks like 99, 9998, 8888, a negative whole number, or the end of a machine's range. 24 or 250,000 is a cap.
 _NINES = re.compile(r"-9+(\.9+)?|99+(\.9+)?")
-_CODE = re.compile(rf"{_NINES.pattern}|-\d+|([78])\3{{2,}}")
+_CODE = re.compile(rf"{_NINES.pattern}|-\d+|9+[6-8]|([78])\3{{2,}}|255|32767|65535|2147483647|4294967295|.*e\+\d+")
 _KEEP = Remedy("If it is a real value", "missing", "none")
 
 

@@ -138,6 +138,9 @@ class Spelling:
                 cause = f"column {name!r} holds {cell!r}, in which the mark may part decimals or thousands."
                 raise _ask_mark(cause, numbers.MARKS)
             return assumed
+        if trained is not None:
+            # A row alone has no decimal commas beside it.
+            assumed = replace(self, beside_commas=False)._assumed_mark(cells, marks, trained)
         if assumed not in (None, shown) and (self.earlier.marks or (trained is not None and not self.decimal)):
             proof = _proof(cells, np.isnan(cells.numbers(assumed)) & cells.is_number)
             cause = f"column {name!r} shows {_WHERE[bool(self.earlier.marks)]} that its mark is {shown!r}{proof}."

@@ -19,7 +19,9 @@ _QUANTITY = (
     rf"^(?P<a>[-+(]?) ?(?P<before>{CURRENCY})? *(?P<b>[-+(]?)(?P<digits>[\d.,' ]*\d[.,]?(?:[eE][-+]?\d+)?|-)"
     rf"(?P<c>[-)]?) ?(?P<after>{_WORD}(?: {_WORD}){{0,2}})?(?P<d>\)?)$"
 )
-_MULTIPLIER = re.compile(r"%|‰|\b(?:k|m|b|bn|mn|mio|mrd|thousand|[mb]illion|lakh|crore)s?\b(?![/^])", re.IGNORECASE)
+_MULTIPLIER = re.compile(
+    r"[%‰千万萬亿億만억]|\b(?:k|m|(?-i:MM)|b|bn|mn|mio|mrd|thousand|[mb]illion|lakh|crore)s?\b(?![/^])", re.IGNORECASE
+)
 _POINT_CURRENCIES = ("$", "us$", "usd", "£", "gbp", "¥", "jpy", "₹", "inr")
 
 
@@ -52,10 +54,11 @@ def multiplies(unit: str) -> bool:
 
 
 def is_same(one: str, other: str) -> bool:
-    """Letter case is a matter of style, as in kg and KG, except in a prefix, as in mW and MW, and in bits and bytes."""
+    """Plurals and letter case are style, as in kg and KG. But mW is not MW, mM not mm, and Mb not MB."""
+    one, other = (unit[:-1] if len(unit) > 2 and unit[-1] in "sS" and unit.isalpha() else unit for unit in (one, other))
     if one == other or one.lower() != other.lower():
         return one == other
-    return not ((one[1:] == other[1:] and one[0] in "mMpP") or (one[:-1] == other[:-1] and one[-1] in "bB"))
+    return not ((one[1:] == other[1:] and one[0] in "mMpP") or (one[:-1] == other[:-1] and one[-1] in "bBmM"))
 
 
 def commonest(units: pa.Array) -> str:

@@ -121,7 +121,7 @@ class Reader:
             raise ValueError("the file is empty")
         top = pa.concat_tables(head)
         is_dense = places[-1] == len(places) - 1
-        layout = Layout(top.slice(0, len(places)) if is_dense else top.take(places), self.header, above)
+        layout = Layout(top.slice(0, len(places)) if is_dense else top.take(places), self.header, self.every_row, above)
         if layout.start == len(places) and not (self.every_row and len(top) > places[-1] + 1):
             raise ValueError("the file has a header but no rows")
         body = itertools.chain([top.slice(places[layout.start - 1] + 1 if layout.start else places[0])], blocks)

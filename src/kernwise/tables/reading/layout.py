@@ -70,12 +70,18 @@ class _Head:
         labelled = len(top) > 4 or (top == np.arange(len(top))).all() or np.isin(top, range(1900, 2100)).all()
         return first, bool(rising and labelled and not (np.diff(below) == top[1] - top[0]).all(axis=1).any())
 
-    def is_units(self, row: int) -> bool:
-        """Return whether a row has no value, and short words above most columns of numbers, or dashes beside them."""
+    def is_units(self, row: int, every_row: bool) -> bool:
+        """Return whether a row has no value, and short words above most numbers, or dashes beside them.
+
+        One word all along may be a code for missing. It is taken as one beside a label, or if ``every_row`` must stay.
+        """
         if row >= len(self.text) - 1 or self.value[row].any():
             return False
         words, dashes = self.word[row] & self.numeric, self.text[row] == "-"
-        if not words.any() or any(_NO_UNIT.fullmatch(cell) for cell in self.text[row, words]):
+        units, labels = set(self.text[row, words]), self.text[row, self.word[row] & ~self.numeric]
+        if len(units) <= every_row or any(map(_NO_UNIT.fullmatch, units)):
+            return False
+        if len(units) == 1 and any(label[0] not in "([" for label in labels):
             return False
         return bool(words.sum() > max(1, self.numeric.sum() / 2) or (words | dashes)[self.filled[row]].all())
 
@@ -87,7 +93,7 @@ class Layout:
     was skipped above these rows.
     """
 
-    def __init__(self, top: pa.Table, header: bool | None, above: int = 0) -> None:
+    def __init__(self, top: pa.Table, header: bool | None, every_row: bool, above: int = 0) -> None:
         head = _Head(top)
         first, has_names = head.header_row()
         if above and not has_names and header is None:
@@ -106,7 +112,7 @@ class Layout:
                     Advice("Took the first row's numbers as names.", [Remedy("If they are data", "header", False)])
                 )
             first += 1
-            if head.is_units(first):
+            if head.is_units(first, every_row):
                 units = ", ".join(filter(None, head.text[first]))[:60]
                 self._notes.append(f"Skipped a row of units below the header: {units!r}.")
                 first += 1

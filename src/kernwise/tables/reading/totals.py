@@ -15,13 +15,15 @@ from kernwise.tables.reading.layout import REMARK
 from kernwise.tables.table import Table
 
 # Totals and the like are sought in so many rows at the end and the start, and the first subtotal in so many.
-FOOT_ROWS, _TOP_ROWS, _GROUP_ROWS = 10, 3, 1000
+FOOT_ROWS, _TOP_ROWS, _GROUP_ROWS = 10, 3, 5000
 # A wide table is judged by so many columns from each side.
 _SIDE = 24
+_LONG = 1000
 # Evidence is counted in matching digits, each of which makes chance ten times less likely.
 _HINT, _SUSPECT, _SURE = 0.5, 3, 6
 # Where the table has a row of sums, that dwarfs the other rows. In a sweep that doubles, the last row does not.
 _DWARFS = 3
+_SUBTOTALS = "If the table has subtotals, remove them."
 _KEEP, _SKIP = Remedy("If it is a real row", "totals", "keep"), Remedy("To skip it", "totals", "skip")
 
 
@@ -83,11 +85,14 @@ def _match(rows: np.ndarray, others: _Sums, previous: np.ndarray | float = np.na
     is_mean = filled & (size > 0) & (np.abs(rows - others.total / others.known) <= rounding)
     is_clean = (is_sum | dwarfs | is_mean | (rows == previous) | ~filled).all(axis=-1)
     tops = is_sum & (size > others.largest) & (others.terms >= 3)
-    sums = np.sum(is_sum * digits + np.where(dwarfs, _SUSPECT, tops * (_SUSPECT - 1)), axis=-1)
+    # 1 + 1 = 2 is no evidence, in however many columns.
+    sums = np.sum((is_sum & (tops | (digits > 1))) * digits + np.where(dwarfs, _SUSPECT, tops * (_SUSPECT - 1)), -1)
     means = np.sum(is_mean * digits, axis=-1) * (is_mean | ~filled).all(axis=-1)
     # A total that was not brought up to date is only near the sum.
-    is_stale = (filled & (size > _DWARFS * others.largest) & (gap <= size / 2)).any(axis=-1)
-    sums = np.maximum(sums * (is_clean | dwarfs.any(axis=-1)), is_stale * _HINT)
+    is_near = filled & (size > _DWARFS * others.largest) & (gap <= size / 2)
+    # Totals stand beside years and ratios. But among many sparse columns, one matches by chance.
+    are_enough, is_stale = (3 * part.sum(axis=-1) >= np.maximum(filled.sum(axis=-1), 1) for part in (dwarfs, is_near))
+    sums = np.maximum(sums * (is_clean | are_enough), is_stale * _HINT)
     return _Match(sums, means, np.sum(is_sum | dwarfs, axis=-1), is_clean)
 
 
@@ -143,18 +148,40 @@ def _summary(rows: np.ndarray, before: _Sums, looks: Callable[[int], list[int]])
     return None
 
 
+def _group(rows: np.ndarray, is_above: bool) -> tuple[int, int, float]:
+    """Return the row that best sums up a group at the start, the row after that group, and the evidence."""
+    members = rows[1:] if is_above else rows[:-1]
+    totals = np.broadcast_to(rows[0], members.shape) if is_above else rows[1:]
+    gaps = np.abs(totals - np.cumsum(np.nan_to_num(members), axis=0))
+    near = np.flatnonzero(((gaps <= 0.5 + 0.005 * np.abs(totals)) & (totals != 0)).any(axis=1))
+    if not len(near):
+        return 0, 0, 0
+    before = _Sums.of_each(members[: near[-1] + 1]).running()
+    match = _match(totals[near], _Sums(*(part[near] for part in before)), members[near])
+    # A running sum passes any large first row sooner or later, so there every column must agree at once.
+    weights = match.sums * (match.is_clean & (match.columns > 1) if is_above else 1)
+    end = int(near[weights.argmax()]) + 2
+    return 0 if is_above else end - 1, end, weights.max()
+
+
 def _first_subtotal(rows: np.ndarray) -> int | None:
-    """Return the first row that sums up all before it, if a later one sums up the next group or it is beyond doubt."""
+    """Return a row that sums up the first group, above or below it, if the next has one too or it is beyond doubt."""
+    # A group of one row and its subtotal are the same numbers twice.
+    start = 0
+    while start + 5 < len(rows) and np.array_equal(rows[start], rows[start + 1], equal_nan=True):
+        start += 2
+    for first, is_above in itertools.product({0, start}, (False, True)):
+        row, end, weight = _group(rows[first:], is_above)
+        later = _group(rows[first + end :], is_above)[2] if weight and len(rows) > first + end + 2 else 0
+        if weight + later >= (_SURE + 1 if later else _SURE + _SUSPECT) and (later or not is_above):
+            return first + row
+    return None
 
-    def best(group: np.ndarray) -> tuple[int, float]:
-        before = _Sums.of_each(group[:-1]).running()
-        near = np.flatnonzero((np.abs(group[1:] - before.total) <= 0.5 + 0.005 * np.abs(group[1:])).any(axis=1))
-        sums = _match(group[1:][near], _Sums(*(part[near] for part in before)), group[near]).sums
-        return (int(near[sums.argmax()]) + 1, sums.max()) if len(near) else (0, 0)
 
-    row, weight = best(rows)
-    later = best(rows[row + 1 :])[1] if weight and len(rows) > row + 3 else 0
-    return row if weight + later >= (_SURE + 1 if later else _SURE + _SUSPECT) else None
+def _is_grand_total(rows: np.ndarray, sums: _Sums) -> np.ndarray:
+    """Return which rows are half of the sum of the others, as the total of rows and of their subtotals is."""
+    total, largest, known, terms = (part[-1] for part in sums.running())
+    return _match(rows, _Sums((total - rows) / 2, largest, known, terms)).sums >= _SURE - 1
 
 
 def _dwarf(edges: list[np.ndarray], others: np.ndarray) -> bool:
@@ -169,12 +196,14 @@ def _shown(table: Table, row: int) -> str:
 
 
 def _is_remark(table: Table, row: int) -> bool:
-    """Return whether a row holds nothing but a few words that are unlike their column's cells."""
+    """Return whether a row holds nothing but a remark. A name alone is a row with gaps."""
     cells = ((c, c.cells.raw[c.codes[row]] if c.native is None else c.native[row]) for c in table.columns)
     filled = list(itertools.islice(((c, str(cell).strip()) for c, cell in cells if cell.is_valid), 2))
     if len(filled) != 1 or len(table.columns) == 1 or not re.search(r"[^\W\d]{3}", filled[0][1]):
         return False
-    return REMARK.fullmatch(filled[0][1]) is not None or _looks(filled[0][0], row) == 1
+    column, text = filled[0]
+    is_among_digits = any(character.isdigit() for character in str(column[:1].to_arrow()[0]))
+    return bool(REMARK.fullmatch(text) or ((is_among_digits or text.count(" ") > 1) and _looks(column, row) == 1))
 
 
 class Totals:
@@ -189,11 +218,12 @@ class Totals:
     @np.errstate(all="ignore")
     def data_rows(self, table: Table, last: bool) -> tuple[slice, list[str]]:
         """Return the rows of the next chunk to keep, and a note on the others."""
-        notes, stop = [], len(table)
-        while last and stop > max(2, len(table) - FOOT_ROWS) and _is_remark(table, stop - 1):
+        notes: list[str] = []
+        stop = len(table)
+        while last and self._rule != "keep" and stop > max(2, len(table) - FOOT_ROWS) and _is_remark(table, stop - 1):
             stop -= 1
         if stop < len(table):
-            notes.append(f"Skipped the remarks below the table, from {_shown(table, stop)}.")
+            notes.append(Advice(f"Skipped the remarks below the table, from {_shown(table, stop)}.", [_KEEP]))
         columns = table.columns if len(table.columns) <= 2 * _SIDE else table.columns[:_SIDE] + table.columns[-_SIDE:]
         is_first = not self._first
         if self._rule == "keep" or (is_first and stop < 3):
@@ -210,10 +240,14 @@ class Totals:
             self._first, self._top = columns, rows(top)
         start, foot = 0, rows(end, stop)
         # The sums of a long table dwarf its rows, so a few of those spare most tables the adding up.
-        if not (is_first and last and stop > _GROUP_ROWS) or _dwarf([self._top, foot], rows(top, end, end // 500)):
+        if not (is_first and last and stop > _LONG) or _dwarf([self._top, foot], rows(top, end, end // 500)):
             self._middle.append(_Sums.of_all([read(slice(top, end)) for read in readers]))
         if last and self._middle:
             sums = _Sums.stacked(_Sums.of_each(self._top), *self._middle, _Sums.of_each(foot))
+            if len(grand := np.flatnonzero(_is_grand_total(np.vstack([self._top, foot]), sums))):
+                row = grand[-1] if grand[-1] < len(self._top) else grand[-1] - len(self._top) + end
+                place = f"data row {row + 1}" if grand[-1] < len(self._top) else table.columns[0].place(row)
+                raise ValueError(Advice(f"{place} holds half of the sums of the other rows. {_SUBTOTALS}", [_KEEP]))
             before = sums.running().at(slice(-len(foot) - 1, -1))
             if edge := _summary(foot, before, lambda row: [_looks(column, stop - 1 - row) for column in columns]):
                 notes.insert(0, self._skipped(table, stop - 1 - edge.row, edge, "below"))
@@ -226,8 +260,8 @@ class Totals:
                 notes.insert(0, self._skipped(table, edge.row, edge, "above"))
                 start = edge.rows
         if is_first and (row := _first_subtotal(rows(start, min(stop, _GROUP_ROWS)))) is not None:
-            cause = f"data row {start + row + 1}, {_shown(table, start + row)}, holds the sums of the rows above it."
-            raise ValueError(Advice(f"{cause} If the table has subtotals, remove them.", [_KEEP]))
+            cause = f"data row {start + row + 1}, {_shown(table, start + row)}, holds the sums of the rows beside it."
+            raise ValueError(Advice(f"{cause} {_SUBTOTALS}", [_KEEP]))
         return slice(start, stop), notes
 
     def _skipped(self, table: Table, row: int, edge: _Edge, side: str) -> str:

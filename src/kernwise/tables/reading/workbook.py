@@ -54,7 +54,7 @@ def read_workbook(data: bytes, sheet: str | None, header: bool | None, every_row
         raise ValueError("the file is empty")
     head = zip(*(rows[position] for position in filled[:HEAD_ROWS]), strict=True)
     texts = [pa.array(map(as_written, column), pa.string()) for column in head]
-    layout = Layout(pa.table(texts, [""] * len(texts)), header)
+    layout = Layout(pa.table(texts, [""] * len(texts)), header, every_row)
     body = rows[filled[layout.start - 1] + 1 :] if layout.start else rows[filled[0] :]
     if not every_row:
         layout.empty_rows, body = len(body) - len(filled) + layout.start, list(filter(_is_filled, body))
