@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+import kernwise as kw
+
 Pair = tuple[Any, Any]
 Problem = Callable[[np.random.Generator], Pair]
 
@@ -113,3 +115,45 @@ SINUSOIDS: dict[str, Problem] = {f"Sinusoid, ω = {w}": partial(sinusoid, freque
 _SIMULATIONS = """linear exponential cubic joint_normal step quadratic w_shaped spiral uncorrelated_bernoulli
 logarithmic fourth_root sin_four_pi sin_sixteen_pi square two_parabolas circle ellipse diamond multiplicative_noise"""
 SIMULATIONS: dict[str, Problem] = {name: partial(hyppo_simulation, name=name) for name in _SIMULATIONS.split()}
+
+
+def _clustered(rng: np.random.Generator, effects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Rows in random order around their clusters' effects, and their clusters."""
+    ids = rng.permutation(
+        np.repeat(np.arange(len(effects)), np.ceil(rng.lognormal(1.5, 0.9, len(effects))).astype(int))
+    )
+    return effects[ids] + 0.4 * rng.normal(size=(len(ids), effects.shape[1])), ids
+
+
+def other_clusters(rng: np.random.Generator, /, **options: Any) -> Any:
+    count = rng.integers(5, 51)
+    while True:
+        rows, ids = _clustered(rng, rng.normal(size=(count, 2)))
+        first = ids < rng.integers(2, count - 1)
+        if min(first.sum(), (~first).sum()) >= 4:
+            return kw.two_sample_test(rows[first], rows[~first], **{"clusters": (ids[first], ids[~first])} | options)
+
+
+def same_clusters(rng: np.random.Generator, /, **options: Any) -> Any:
+    effects = rng.normal(size=(rng.integers(5, 51), 2))
+    (x, first), (y, second) = (_clustered(rng, effects + 0.5 * rng.normal(size=effects.shape)) for _ in range(2))
+    return kw.two_sample_test(x, y, **{"clusters": (first, second)} | options)
+
+
+def pairs(rng: np.random.Generator, /, **options: Any) -> Any:
+    effects = rng.normal(size=(rng.integers(5, 51), 2))
+    x, y = effects + 0.4 * rng.normal(size=(2, *effects.shape))
+    return kw.two_sample_test(x, y, paired="clusters" not in options, **options)
+
+
+def unrelated_in_clusters(rng: np.random.Generator, /, **options: Any) -> Any:
+    rows, ids = _clustered(rng, rng.normal(size=(rng.integers(5, 51), 2)))
+    return kw.independence_test(rows[:, 0], rows[:, 1], **{"clusters": ids} | options)
+
+
+CLUSTERED = {
+    "Two samples of different clusters": other_clusters,
+    "The same clusters in both samples": same_clusters,
+    "Pairs": pairs,
+    "Independence": unrelated_in_clusters,
+}

@@ -87,6 +87,28 @@ def independence_level(data: Path) -> Table:
     return _level(kw.independence_test, ["continuous", "tied", "mixed"], ["AR(1)"])
 
 
+@case("clusters-level", "False alarms with clusters and pairs")
+def clusters_level(data: Path) -> Table:
+    """The share of 1,000 null runs that reject at level 0.05, with 99 resamples. Each run has 5 to 50 clusters of 1 to
+    about 40 rows, in random order; most of a value's variance is its cluster's. The last row splits the 312 patients of
+    the Mayo Clinic's PBC trial into random halves, and lets the test find their IDs."""
+    visits = kw.read_table(data / "studies" / "pbc_visits.csv")[["id", "age", "sex", "bili", "albumin", "stage"]]
+
+    def halves(rng: np.random.Generator, /, **options: Any) -> Any:
+        rows = visits[rng.permutation(len(visits))]
+        first = (rng.random(313) < 0.5)[rows["id"].numbers().astype(int)]
+        return kw.two_sample_test(rows[first], rows[~first], **options)
+
+    rows = []
+    for name, test in {**problems.CLUSTERED, "Halves of the PBC patients": halves}.items():
+        rates = []
+        for runs, options in ((1000, {}), (100, {"clusters": False})):
+            results = (test(np.random.default_rng([5, run]), n_resamples=99, rng=run, **options) for run in range(runs))
+            rates.append(f"{np.mean([result.pvalue <= 0.05 for result in results]):.1%}")
+        rows.append([name, *rates])
+    return Table(["Null", "False alarms", "Taking the rows as independent, 100 runs"], rows)
+
+
 def _power(test: Callable[..., Any], named: dict[str, Problem], others: dict[str, Callable[..., bool]]) -> Table:
     rows, runs = [], range(100)
     for name, problem in named.items():

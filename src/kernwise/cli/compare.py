@@ -3,7 +3,7 @@
 import contextlib
 import io
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
@@ -23,6 +23,7 @@ def compare(
     /,
     *,
     fail_above: float | None = None,
+    paired: Annotated[bool, Parameter(show_default=False)] = False,
     quiet: Annotated[bool, Parameter(show_default=False)] = False,
     json: Json = False,
     report: ReportFile = None,
@@ -36,6 +37,8 @@ def compare(
     ----------
     fail_above
         Exit with status 3 if the tables differ (p at most 0.05) by more than this effect size, from 0 to 1.
+    paired
+        The files' rows belong together one by one, or by their IDs in --cluster, as before and after do.
     quiet
         Print the verdict only if --fail-above is exceeded, and no notes but on what that check did not see.
     """
@@ -55,11 +58,14 @@ def compare(
     skipped = [f"{name}: {line}" for name, side in zip(names, (x, y), strict=True) for line in notes_on(side)]
     left_out: dict[str, str] = {}
     if isinstance(x, Table) and isinstance(y, Table):
-        x, y, left_out = _choose_columns(x, y, columns)
+        x, y, left_out = _choose_with_cluster(
+            x, y, columns, testing.cluster if paired else testing.cluster_column(x, y)
+        )
     unused = [f"Left out {name} ({reason}); --features keeps it." for name, reason in left_out.items()]
     notes = skipped + unused
     # A check that passes in silence must say what it did not look at.
-    for line in unused if not quiet else notes if fail_above is not None or json else []:
+    is_check = fail_above is not None or json
+    for line in unused if not quiet else notes * is_check:
         note(line)
 
     from kernwise.report.stats import columns_table, comparison_report, difference_verdict, method_line, notes_of
@@ -67,7 +73,8 @@ def compare(
     from kernwise.stats.result import LEVEL
     from kernwise.stats.samples import as_sample
 
-    result = two_sample_test(as_sample(x, names[0]), as_sample(y, names[1]), **testing.arguments())
+    design: dict[str, Any] = {"clusters": testing.cluster or (None if testing.clusters else False), "paired": paired}
+    result = two_sample_test(as_sample(x, names[0]), as_sample(y, names[1]), **design, **testing.arguments())
     failed = fail_above is not None and result.pvalue <= LEVEL and result.effect_size > fail_above
     verdict = difference_verdict(result, names)
     if report is not None:
@@ -79,9 +86,23 @@ def compare(
         if changed := sum(column.pvalue <= LEVEL for column in result.columns):
             show()
             show_table(columns_table(result, min(changed, 20)))
-    for line in [] if quiet else [method_line(result), *notes_of(result)]:
-        note(line)
+    for line in [method_line(result), *notes_of(result)]:
+        if not quiet or (is_check and line.startswith("Left out")):
+            note(line)
     return DRIFTED if failed else 0
+
+
+def _choose_with_cluster(
+    x: "Table", y: "Table", columns: Columns, cluster: str | None
+) -> tuple["Table", "Table", dict[str, str]]:
+    """Return what :func:`_choose_columns` does, but with the clusters' column, which the test needs and leaves out."""
+    from kernwise.tables import Table
+
+    first, second, left_out = _choose_columns(x, y, columns)
+    if cluster is None or cluster in first:
+        return first, second, left_out
+    left_out.pop(x[cluster].name, None)
+    return Table([*first.columns, x[cluster]]), Table([*second.columns, y[cluster]]), left_out
 
 
 def _choose_columns(x: "Table", y: "Table", columns: Columns) -> tuple["Table", "Table", dict[str, str]]:

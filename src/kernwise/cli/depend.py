@@ -1,6 +1,7 @@
 """kernwise depend"""
 
 import contextlib
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
@@ -51,6 +52,7 @@ def depend(
 
     from kernwise.report.stats import dependence_report, dependence_verdict, method_line, notes_of
     from kernwise.stats import independence_test
+    from kernwise.stats.clusters import found_note
     from kernwise.stats.independence import unconditional_test
     from kernwise.stats.samples import paired_samples
     from kernwise.tables.inference.kinds import written_kind
@@ -60,11 +62,16 @@ def depend(
     for column in table[used].columns:
         if written_kind(column) == "number":
             checked_numbers(column)
+    cluster = testing.cluster_column(table)
+    # The conditional test takes no clusters, and IDs that are being tested are a category.
+    ids = table[cluster] if cluster and (testing.cluster or not (given or cluster in used)) else None
     if given:
-        result = independence_test(table[x], table[y], table[given], **testing.arguments())
+        result = independence_test(table[x], table[y], table[given], clusters=ids, **testing.arguments())
     else:
         others = _variables(table, [name for name in table.names if name not in used])
-        result = unconditional_test(paired_samples(table[x], table[y]), others, **testing.arguments())
+        result = unconditional_test(paired_samples(table[x], table[y]), others, clusters=ids, **testing.arguments())
+        if ids is not None and not testing.cluster:
+            result = replace(result, notes=(found_note(ids.name), *result.notes))
     verdict = dependence_verdict(result, x, y, given)
     if report is not None:
         dependence_report(result, source_name(data), table[x], table[y], given).write(report)

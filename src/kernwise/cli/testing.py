@@ -20,10 +20,20 @@ class Testing:
     """The p-value is at least 1 / (resamples + 1)."""
     serial: Annotated[bool | None, Parameter(negative="--no-serial")] = None
     """Whether rows depend on their neighbours, as in a time series, if that is misjudged."""
+    cluster: str | None = None
+    """The column of IDs whose rows belong together, such as patients. By default, one whose many IDs repeat."""
+    clusters: Annotated[bool, Parameter(name="--clusters", negative="--no-clusters", show_default=False)] = True
+    """--no-clusters takes the rows as independent, though their IDs repeat."""
     seed: int = 0
     """The seed of every random choice."""
     device: str = "auto"
     """Where the kernel matrices are computed: cpu, cuda or cuda:N. auto takes a GPU if there is one."""
+
+    def cluster_column(self, *tables: Any) -> str | None:
+        """Return the column that names the clusters: the one asked for, or one whose many IDs repeat."""
+        from kernwise.stats.clusters import repeated_id
+
+        return self.cluster or (repeated_id(tables) if self.clusters and not self.serial else None)
 
     def arguments(self) -> dict[str, Any]:
         chosen = {"bandwidth": self.bandwidth, "kernel": self.kernel, "serial": self.serial}

@@ -64,7 +64,9 @@ def method_line(result: Result) -> str:
 
 def notes_of(result: Result) -> list[str]:
     """The result's notes, with options as the command line spells them."""
-    return [line.replace("serial=False", "--no-serial") for line in result.notes]
+    return [
+        line.replace("serial=False", "--no-serial").replace("clusters=False", "--no-clusters") for line in result.notes
+    ]
 
 
 def columns_table(result: Result, most: int) -> list[Sequence[str]]:

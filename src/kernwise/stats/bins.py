@@ -35,6 +35,8 @@ class Bins:
         1 for the first sample. The first row is the observed labelling. Under rotations the others are any weights.
     gap : int
         Pairs of rows from different bins at most this far apart are left out, because they are correlated.
+    is_clustered : bool
+        Whether pairs of rows within a bin are left out for the same reason.
     """
 
     order: Tensor
@@ -42,6 +44,7 @@ class Bins:
     labels: Tensor
     gap: int
     null: str
+    is_clustered: bool = False
 
     @property
     def index(self) -> Tensor:
@@ -55,7 +58,7 @@ class Bins:
     def _pairs(self, within: bool, like: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Which pairs of bins count, how many pairs of rows each holds, and the factor from ℓᵀSℓ to MMD²."""
         sizes, position = self.sizes.to(like), torch.arange(len(self.sizes), device=like.device)
-        used = ((position[:, None] - position).abs() > self.gap) | (within and not self.gap)
+        used = ((position[:, None] - position).abs() > self.gap) | (within and not (self.gap or self.is_clustered))
         pairs, first = (torch.outer(sizes, sizes) - sizes.diag()) * used, self.labels[0].to(like)
         second = 1 - first
         return used, pairs, 1 / (first @ pairs @ first) + 1 / (second @ pairs @ second) + 2 / (first @ pairs @ second)

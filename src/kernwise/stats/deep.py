@@ -32,9 +32,12 @@ def is_deep(kernel: Any, bandwidth: Any) -> bool:
     return asked
 
 
-def _halves(n: int, serial: bool, rng: np.random.Generator) -> list[Tensor]:
+def _halves(n: int, serial: bool, rng: np.random.Generator, train: np.ndarray | None = None) -> list[Tensor]:
+    """The rows to train on, which the mask ``train`` may dictate, and the rest."""
     if n < _MIN_ROWS:
         raise ValueError(f"kernel='deep' needs at least {_MIN_ROWS} rows in a sample, not {n}")
+    if train is not None:
+        return [torch.tensor(np.flatnonzero(rows)) for rows in (train, ~train)]
     return list(torch.tensor(np.arange(n) if serial else rng.permutation(n)).tensor_split(2))
 
 
@@ -77,25 +80,30 @@ def _standardised(values: Tensor) -> Tensor:
     return torch.where(spread > 1e-5 * values.abs().amax(0), (values - values.mean(0)) / spread, 0)
 
 
-def witness_features(space: Space, rows: Tensor, m: int, serial: bool, rng: np.random.Generator) -> tuple[Tensor, int]:
+def witness_features(
+    space: Space, rows: Tensor, m: int, serial: bool, rng: np.random.Generator, mask: np.ndarray | None = None
+) -> tuple[Tensor, int]:
     """Three features of the held-out rows that are higher in the first sample, and how many rows are the first's.
 
     They are a learned witness f and its two tails, which find a small group that only one sample has. Regressing
     the labels by least squares maximises the signal-to-noise ratio of f's mean difference (Kübler et al. 2022).
     """
-    first, second = _halves(m, serial, rng), _halves(len(rows) - m, serial, rng)
+    masks = [None, None] if mask is None else np.split(mask, [m])
+    first, second = _halves(m, serial, rng, masks[0]), _halves(len(rows) - m, serial, rng, masks[1])
     train, test = (torch.cat([own, m + other]) for own, other in zip(first, second, strict=True))
     labels = _standardised((torch.arange(len(rows)) < m).float())
     [f] = _trained_outputs([(space, rows)], 1, lambda at, f: (f[:, 0] - labels[at]).square().mean(), train, test, rng)
     return torch.cat([f, (f - _TAIL).clamp(min=0), (f + _TAIL).clamp(max=0)], 1), len(first[1])
 
 
-def dependent_features(sides: list[tuple[Space, Tensor]], serial: bool, rng: np.random.Generator) -> list[np.ndarray]:
+def dependent_features(
+    sides: list[tuple[Space, Tensor]], serial: bool, rng: np.random.Generator, mask: np.ndarray | None = None
+) -> list[np.ndarray]:
     """Two features of x and two of y at the held-out rows, trained so that fᵀg fits p(x, y) / p(x)p(y) − 1."""
 
     def loss(_: Tensor, f: Tensor, g: Tensor) -> Tensor:
         f, g = f - f.mean(0), g - g.mean(0)
         return 0.5 * (f @ g.T).square().mean() - (f * g).sum(1).mean()
 
-    train, test = _halves(len(sides[0][1]), serial, rng)
+    train, test = _halves(len(sides[0][1]), serial, rng, mask)
     return [features.numpy() for features in _trained_outputs(sides, 2, loss, train, test, rng)]

@@ -105,9 +105,9 @@ class _Basis:
         return features.view(*index.shape, self._map.shape[1])
 
 
-def _in_bases(x: _Basis, y: _Basis, first: Tensor, second: Tensor, size: int) -> Tensor:
-    """HSIC from C = ΦᵀΨ / n − φ̄ψ̄ᵀ, under shifts by whole bins of ``size`` rows. Rows left over stay paired."""
-    n, bins = len(first), len(first) // size
+def _in_bases(x: _Basis, y: _Basis, first: Tensor, second: Tensor, bins: int, size: int) -> Tensor:
+    """HSIC from C = ΦᵀΨ / n − φ̄ψ̄ᵀ, under shifts by whole ``bins`` of ``size`` rows. Rows left over stay paired."""
+    n = len(first)
     phi, psi = x.features(first[bins * size :]), y.features(second[bins * size :])
     fixed, x_sum, y_sum = phi.T @ psi, phi.sum(0), psi.sum(0)
     spectrum = fixed.new_zeros(bins // 2 + 1, *fixed.shape, dtype=torch.complex128)
@@ -125,24 +125,42 @@ def _in_bases(x: _Basis, y: _Basis, first: Tensor, second: Tensor, size: int) ->
     return torch.cat(values).permute(1, 2, 0)
 
 
+def _shuffled(n: int, shape: tuple[int, int] | None, rng: np.random.Generator) -> np.ndarray:
+    if shape is None:
+        return rng.permutation(n)
+    return np.append(rng.permutation(np.arange(math.prod(shape)).reshape(shape)), np.arange(math.prod(shape), n))
+
+
 def shifted_hsic(
-    families: list[Family], sides: list[Tensor], serial: bool, resamples: int, rng: np.random.Generator
+    families: list[Family],
+    sides: list[Tensor],
+    serial: bool,
+    resamples: int,
+    rng: np.random.Generator,
+    shape: tuple[int, int] | None = None,
 ) -> Shifted:
-    """The HSIC of each pair of kernels, as observed and under at most ``resamples`` other pairings of the rows."""
+    """The HSIC of each pair of kernels, as observed and under at most ``resamples`` other pairings of the rows.
+
+    With a ``shape``, the first rows are so many bins of so many rows, which move as a whole. The others stay paired.
+    """
     n, prepared = len(sides[0]), [(family, family.prepare(rows)) for family, rows in zip(families, sides, strict=True)]
     size = 1 if n <= MAX_QUADRATIC_ROWS else max(n // _BINS, 1)
+    bins, size = shape or (n // size, size)
     # Where one round of shifts is too few, y is paired afresh for more. The rounds are exchangeable.
-    rounds = 1 if serial else math.ceil((1 + resamples) / (n // size))
-    orders = (torch.tensor(np.arange(n) if serial else rng.permutation(n)) for _ in range(rounds))
+    rounds = 1 if serial else math.ceil((1 + resamples) / bins)
+    orders = (torch.tensor(np.arange(n) if serial else _shuffled(n, shape, rng)) for _ in range(rounds))
     x: _Matrices | _Basis
     y: _Matrices | _Basis
-    if n <= MAX_QUADRATIC_ROWS:
+    if n <= MAX_QUADRATIC_ROWS and shape is None:
         x, y = (_Matrices(*side) for side in prepared)
         values = _all_pairs(x, y, torch.stack(list(orders)).to(families[0].device))
     else:
         x, y = (_Basis(*side, rng) for side in prepared)
         first = next(orders)
-        parts = [_in_bases(x, y, first, first, size), *(_in_bases(x, y, first, order, size) for order in orders)]
+        parts = [
+            _in_bases(x, y, first, first, bins, size),
+            *(_in_bases(x, y, first, order, bins, size) for order in orders),
+        ]
         values = torch.cat(parts, 2)
 
     shared = values[:, :, 0] - torch.outer(x.traces, y.traces) / (n - 1)

@@ -10,6 +10,7 @@ from kernwise.devices import resolve_device
 from kernwise.kernels import Kernel
 from kernwise.stats.bins import Bins, has_few_blocks, permuted_bins
 from kernwise.stats.changes import column_effects
+from kernwise.stats.clusters import check_count, cluster_bins, training_half
 from kernwise.stats.deep import DEEP, is_deep, witness_features
 from kernwise.stats.families import DISTANCE_ROWS, Family, Gaussians, choose_family, is_auto, median_bandwidth
 from kernwise.stats.fusion import evidence, exceedances, fuse, pvalue, relative, sharpened
@@ -34,6 +35,8 @@ def two_sample_test(
     n_resamples: int = 999,
     rng: Any = 0,
     *,
+    clusters: Any = None,
+    paired: bool = False,
     serial: bool | None = None,
     device: str = "auto",
 ) -> Result:
@@ -53,6 +56,11 @@ def two_sample_test(
         The p-value is at least 1 / (n_resamples + 1).
     rng : int, numpy Generator or None
         Draws the resamples and the landmarks.
+    clusters : column name, (IDs of x, IDs of y) or False, optional
+        Rows that belong together, such as one patient's. They change sides only as a whole, and an ID that both
+        samples hold is compared with itself. By default a table's column of many IDs that repeat is taken.
+    paired : bool
+        Row i of x and row i of y belong together, as a measurement before and after does.
     serial : bool, optional
         Whether rows depend on their neighbours, as in a time series. By default their autocorrelation decides.
     device : str
@@ -66,7 +74,7 @@ def two_sample_test(
     """
     check_resamples(n_resamples)
     rng, place = np.random.default_rng(rng), resolve_device(device)
-    return compare(Pooled.of(x, y, rng, serial), bandwidth, kernel, n_resamples, rng, place)
+    return compare(Pooled.designed(x, y, rng, serial, clusters, paired), bandwidth, kernel, n_resamples, rng, place)
 
 
 @torch.no_grad()
@@ -81,8 +89,7 @@ def compare(
     is_default = is_auto(bandwidth) and kernel is None
 
     if is_deep(kernel, bandwidth):
-        features, held = witness_features(pooled.space, pooled.rows, m, lag > 0, rng)
-        tested = null_bins([Variable("witness", features[:, 0].numpy())], held, lag, n_resamples, rng)
+        features, tested = _held_out_witness(pooled, n_resamples, rng)
         # With the kernel f(x)f(x′), MMD is a difference of means, and training has fixed its sign.
         values = tested.mean_differences(features)
         fused = fuse(evidence(values), np.full(len(values), 1 / len(values)))
@@ -115,7 +122,7 @@ def compare(
         n_resamples=len(fused) - 1,
         serial=lag > 0,
         columns=tuple(columns),
-        notes=(SERIAL_NOTE,) * bool(lag and pooled.serial is None) + (_SHORT_NOTE,) * bins.is_rotated,
+        notes=pooled.notes + (SERIAL_NOTE,) * bool(lag and pooled.serial is None) + (_SHORT_NOTE,) * bins.is_rotated,
     )
 
 
@@ -126,6 +133,18 @@ def clearest_bandwidth(pooled: Pooled, rng: np.random.Generator) -> float | None
     family = choose_family("auto", None, pooled.space, pooled.rows, rng)
     scores = _test_kernels(pooled, family, pooled.bins(499, rng), rng)[1]
     return family.bandwidths[scores[:, 0].argmax()] if pvalue(fuse(scores, family.weights)) <= LEVEL else None
+
+
+def _held_out_witness(pooled: Pooled, resamples: int, rng: np.random.Generator) -> tuple[torch.Tensor, Bins]:
+    """A network's features of the half of the rows that it was not trained on, and the null for those rows."""
+    m, clusters = pooled.m, pooled.clusters
+    if clusters is not None:
+        train = training_half(clusters, rng, m)
+        check_count(clusters[~train])
+        features, held = witness_features(pooled.space, pooled.rows, m, False, rng, train)
+        return features, cluster_bins(clusters[~train], held, resamples, rng)
+    features, held = witness_features(pooled.space, pooled.rows, m, pooled.lag > 0, rng)
+    return features, null_bins([Variable("witness", features[:, 0].numpy())], held, pooled.lag, resamples, rng)
 
 
 def _test_kernels(
@@ -157,5 +176,5 @@ def _effect_size(pooled: Pooled, device: torch.device) -> float:
     median = median_bandwidth(space, some_rows(reference, DISTANCE_ROWS, rng))
     family = Gaussians(space, [median / 8, median / 2]).to(device)
     lag = 0 if has_few_blocks(pooled.m, pooled.n, pooled.lag) else pooled.lag
-    observed = permuted_bins(pooled.m, pooled.n, lag, 0, rng)
+    observed = permuted_bins(pooled.m, pooled.n, lag, 0, rng) if pooled.clusters is None else pooled.bins(0, rng)
     return math.sqrt(min(max(resampled_mmd(family, pooled.rows, observed, rng).max() / 2, 0), 1))

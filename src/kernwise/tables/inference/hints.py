@@ -5,6 +5,7 @@ from kernwise.tables.names import words
 CALENDAR_WORDS = ("year", "quarter", "month", "week", "day", "hour", "minute", "second")
 TIME_WORDS = frozenset((*CALENDAR_WORDS, "date", "datetime", "time", "timestamp", "t", "period", "step"))
 _ID_WORDS = frozenset(("id", "pid", "uid", "uuid", "guid"))
+_SUBJECT_WORDS = frozenset(("subject", "patient", "participant", "user", "customer"))
 _CODE_WORDS = frozenset(("code", "hash", "invoice", "ip", "isbn", "key", "no", "nr", "number", "phone", "ref", "sku"))
 _COUNTER_WORDS = frozenset(("index", "idx", "order", "row", "rowid", "rownames", "unnamed", "0"))
 _POSTAL_WORDS = frozenset(("zip", "zipcode", "postcode", "postalcode", "plz", "fips"))
@@ -22,6 +23,11 @@ def names_an_id(name: str) -> bool:
     found = _subject(name)
     # Before a unit, as in "ID (mm)", it is a diameter or a current.
     return bool(found) and (found[-1] in _ID_WORDS or (found[0] == "id" and (len(found[-1]) > 2 or found[-1] == "no")))
+
+
+def names_a_subject(name: str) -> bool:
+    """Return whether the name suits the ID of whoever or whatever a row was measured on."""
+    return names_an_id(name) or (len(found := words(name)) == 1 and found[0] in _SUBJECT_WORDS)
 
 
 def names_a_code(name: str) -> bool:

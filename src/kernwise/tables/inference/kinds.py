@@ -70,7 +70,7 @@ def _is_truth(column: Column, present: np.ndarray, strays: int = 0) -> bool:
     return not (cells.spells("t", "f")[present].any() and cells.spells("y", "n")[present].any())
 
 
-def _has_fractions(column: Column) -> bool:
+def has_fractions(column: Column) -> bool:
     if column.native is not None:
         values = column.native.to_numpy(zero_copy_only=False)
     else:
@@ -82,7 +82,7 @@ def _is_coded(column: Column) -> bool:
     """Return whether digits are labels: postcodes by their name, or codes of one width that start with zeros."""
     if hints.names_a_postcode(column.name):
         is_plainly = hints.names_a_postcode(column.name, alone=True) or 2 * len(_present_counts(column)) <= len(column)
-        return is_plainly and not _has_fractions(column)
+        return is_plainly and not has_fractions(column)
     cells = column.cells
     if column.native is not None or not cells.distinct or 2 * len(cells) > len(column):
         return False
@@ -149,7 +149,7 @@ def _all_differ(counts: np.ndarray) -> bool:
 def _counts_rows(column: Column, values: np.ndarray) -> bool:
     """Return whether the column is named as a row number, and its values fill their range or rise as one's do."""
     is_index = hints.names_the_row(column.name)
-    if not (column.is_unnamed or is_index or hints.names_a_serial_number(column.name)) or _has_fractions(column):
+    if not (column.is_unnamed or is_index or hints.names_a_serial_number(column.name)) or has_fractions(column):
         return False
     # A sample or a filter leaves gaps in a row number. A Reynolds No. has them too, so it needs the plainer name.
     is_run = np.ptp(values) <= 2 * len(values) or (is_index and np.mean(np.diff(values) > 0) >= 0.9)
@@ -196,7 +196,7 @@ def kind_of(column: Column) -> str:
     """Return "number", "boolean", "category", "date", "time" or "text", or else "id", "constant" or "empty"."""
     kind = written_kind(column)
     is_id = kind in ("number", "words") and not column.is_category and hints.names_an_id(column.name)
-    if is_id and not _has_fractions(column) and len(counts := _present_counts(column)) > 1:
+    if is_id and not has_fractions(column) and len(counts := _present_counts(column)) > 1:
         return "id" if _all_differ(counts) else "category"
     if kind == "number":
         return _kind_of_numbers(column)
