@@ -361,3 +361,19 @@ def test_a_network_kernel_is_the_base_kernel_on_its_outputs():
 def test_bad_input_names_the_cause(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_the_last_bits_of_a_float_are_no_change_but_the_next_ones_are():
+    rates = np.random.default_rng(0).choice([0.15, 0.3, 0.45, 0.9], (300, 2))
+    for same in (rates.astype(np.float32), np.nextafter(rates, 1)):
+        assert kw.two_sample_test(rates, same).pvalue > 0.5
+        assert kw.two_sample_test(*(pd.DataFrame(side, columns=["a", "b"]) for side in (rates, same))).pvalue > 0.5
+    assert kw.two_sample_test(rates, rates + 1e-4).at_floor
+    assert kw.two_sample_test(1e9 + rates, 1e9 + rates + 0.05).at_floor
+
+
+def test_no_column_differs_unless_the_samples_do():
+    for seed in range(20):
+        x, y = np.random.default_rng(seed).normal(size=(2, 60, 6))
+        result = kw.two_sample_test(x, y + 0.45 * np.eye(6)[0], n_resamples=199)
+        assert min(column.pvalue for column in result.columns) >= result.pvalue

@@ -15,6 +15,8 @@ from kernwise.tables.reading.frames import array_as_table, frame_as_table
 
 Sample = Table | np.ndarray
 MIN_ROWS = 4
+_TIE_ROWS = 100
+_ROUNDING = float(np.finfo(np.float32).eps)
 _MEASURED = ({"number", "boolean", "empty"}, {"date", "empty"}, {"time", "empty"})
 
 
@@ -59,10 +61,26 @@ def pool(x: Sample, y: Sample) -> Sample:
             raise ValueError(f"x has {x.shape[1]} columns and y has {y.shape[1]}; they must have the same columns")
         raise ValueError(f"a row of x has the shape {x.shape[1:]} and one of y {y.shape[1:]}; they must be the same")
     if isinstance(x, np.ndarray) and isinstance(y, np.ndarray):
-        return np.concatenate([x, y])
+        return _joined(x, y) if x.ndim == 2 else np.concatenate([x, y])
     names = x.names if isinstance(x, Table) else y.names  # type: ignore[union-attr]
     first, second = (side if isinstance(side, Table) else array_as_table(side) for side in (x, y))
     return Table(list(map(_pooled_column, names, first.columns, second.columns)))
+
+
+def _joined(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """The rows of x and then of y, where a value that x repeats and y has but for its last bits becomes x's.
+
+    Tests of ranks would take 0.3 and 0.1 + 0.2, or 0.1 in single and in double precision, for a change in every row.
+    """
+    joined, head = np.concatenate([x, y]), np.sort(x[:_TIE_ROWS], axis=0)
+    for column in np.flatnonzero((head[1:] == head[:-1]).any(axis=0) & (head > np.floor(head)).any(axis=0)):
+        known, new = np.unique(x[:, column][~np.isnan(x[:, column])]), joined[len(x) :, column]
+        nearest = ((known[1:] + known[:-1]) / 2).searchsorted(new)
+        # Around a large offset, values that differ only in their last bits are still different.
+        gaps = np.diff(known, prepend=-np.inf, append=np.inf)
+        reach = np.minimum(_ROUNDING * np.abs(known), np.minimum(gaps[1:], gaps[:-1]) / 100)
+        np.copyto(new, known[nearest], where=np.abs(new - known[nearest]) <= reach[nearest])
+    return joined
 
 
 def like_pooled(points: Sample, pooled: Sample) -> Sample:
@@ -95,7 +113,7 @@ def _pooled_column(name: str, first: Column, second: Column) -> Column:
     kinds = {written_kind(first), written_kind(second)}
     if any(kinds <= group for group in _MEASURED):
         values = measure(first), second.numbers(unit=first.unit) if kinds == {"number"} else measure(second)
-        return Column.from_arrow(name, pa.array(np.concatenate(values)))
+        return Column.from_arrow(name, pa.array(_joined(values[0][:, None], values[1][:, None])[:, 0]))
     if kinds == {"date", "number"}:
         # A spreadsheet may have written the same dates as its counts of days.
         return Column.from_arrow(

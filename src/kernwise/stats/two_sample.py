@@ -1,6 +1,7 @@
 """The two-sample test."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -109,7 +110,9 @@ def compare(
     overall = pvalue(fused)
     if permuted and is_default:
         overall = min(2 * overall, *(column.pvalue for column in permuted))
-    columns = sorted(columns + permuted, key=lambda column: -column.effect_size)
+    # A column differs only if the samples do, so its p-value is never below theirs.
+    columns = [replace(column, pvalue=max(column.pvalue, overall)) for column in columns + permuted]
+    columns.sort(key=lambda column: -column.effect_size)
     # The largest of many columns' distances is well above 0 by chance, so only significant ones count.
     changed = [column.effect_size for column in columns if column.pvalue <= LEVEL]
     return Result(
