@@ -1,4 +1,4 @@
-"""Write reference.md from the public docstrings."""
+"""Write reference.md from the public docstrings, and the kinds in model-file.md from the schema."""
 
 import inspect
 import re
@@ -8,11 +8,14 @@ from pathlib import Path
 
 import kernwise as kw
 from kernwise import botorch, causal, stats, tables
-from kernwise.models.estimator import Regressor
-from kernwise.models.results import Summary, Validation
-from kernwise.models.view import TorchView
+from kernwise.decisions.view import TorchView
+from kernwise.estimators.regressor import Regressor
+from kernwise.prediction.results import Summary, Validation
+from kernwise.storage import schema
 
 PATH = Path(__file__).with_name("reference.md")
+FORMAT_PATH = PATH.with_name("model-file.md")
+KINDS_START = "<!-- make reference writes the rest of this page -->"
 INTRODUCTION = """# API reference
 
 `make reference` writes this page from the docstrings. `kw` is `kernwise`, and `kernwise COMMAND --help` lists a
@@ -25,7 +28,7 @@ MEMBERS = {
     tables.Table: ["kinds", "shape", "drop", "concat", "to_arrow", "with_cells"],
     tables.Encoding: ["kinds", "transform"],
 }
-INTERNAL = {"fit_sample", "stored_state", "restore_state"}
+INTERNAL = {"fit_resident", "stored_state", "restore_state"}
 
 
 def named(prefix, module, names):
@@ -122,5 +125,18 @@ def page():
     return "\n\n".join(blocks) + "\n"
 
 
+def model_file_page():
+    """model-file.md, with its last section written anew."""
+    blocks = [FORMAT_PATH.read_text(encoding="utf-8").partition(KINDS_START)[0] + KINDS_START]
+    for title, kinds in schema.SECTIONS.items():
+        rows = ["| Kind | Role | Meaning | Fields |", "|---|---|---|---|"]
+        for kind in kinds:
+            fields = ", ".join(f"`{name}: {wanted}`" for name, wanted in kind.fields.items()).replace("|", "\\|")
+            rows.append(f"| `{kind.tag}` | {kind.role if kind.role != kind.tag else ''} | {kind.meaning} | {fields} |")
+        blocks += [f"### {title}", "\n".join(rows)]
+    return "\n\n".join(blocks) + "\n"
+
+
 if __name__ == "__main__":
+    FORMAT_PATH.write_text(model_file_page(), encoding="utf-8")
     PATH.write_text(page(), encoding="utf-8")

@@ -88,10 +88,21 @@ def test_the_reference_is_current_and_complete():
     assert [name for name in kw.__all__ if f"`kw.{name}" not in page and f"### {name}\n" not in page] == []
 
 
+def test_the_model_file_page_has_the_whole_schema():
+    page = runpy.run_path(str(ROOT / "docs/make_reference.py"))["model_file_page"]()
+    assert page == text("model-file.md"), "the schema has changed: run `make reference`"
+
+
 def test_each_symbol_has_its_name_in_the_source():
     for *_, names, file in table_rows("methods.md", "Symbols"):
         source = (ROOT / "src/kernwise" / file.strip("`")).read_text(encoding="utf-8")
         assert [name for name in re.findall(r"[`.](\w+)", names) if not re.search(rf"\b{name}\b", source)] == [], file
+
+
+@pytest.mark.parametrize("heading", ["One fit", "One prediction"])
+def test_each_step_names_its_files(heading):
+    for _, files, _ in table_rows("architecture.md", heading):
+        assert [file for file in re.findall(r"`(.*?)`", files) if not (ROOT / "src/kernwise" / file).exists()] == []
 
 
 def test_the_kernels_in_a_row_agree():

@@ -9,12 +9,12 @@ import torch
 import kernwise as kw
 from benchmarks.data import FOLDS, LARGE, PAPER, uci
 from benchmarks.harness import Table, case, in_fresh_process, memory_of, resident, timed
-from benchmarks.internals import task_of
+from benchmarks.internals import problem_of
 from kernwise.kernels import RBF, SpectralMixture
-from kernwise.models.effort import EFFORTS
-from kernwise.models.joint import pretrain, train_jointly
-from kernwise.networks import run_in_blocks
+from kernwise.prediction.networks import run_in_blocks
 from kernwise.solvers import Exact, Kiss
+from kernwise.training.effort import EFFORTS
+from kernwise.training.members.published import pretrain, train_jointly
 
 
 def _surface(n: int) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
@@ -103,15 +103,18 @@ def paper(data: Path) -> Table:
     rows, effort = [], EFFORTS["balanced"]
     for name in LARGE:
         fold = uci(data, name, FOLDS[0])
-        task, test = task_of(fold.X, fold.y), torch.tensor(fold.X_test)
-        first, (pretraining, model) = timed(lambda task=task: pretrain(task, "paper", "kiss", effort))
-        alone = run_in_blocks(lambda x, m=model, p=pretraining: m(p.scaler(x).float())[1], test).numpy() * task.scale
+        problem, test = problem_of(fold.X, fold.y), torch.tensor(fold.X_test)
+        first, (pretraining, model) = timed(lambda problem=problem: pretrain(problem, "paper", "kiss", effort))
+        alone = (
+            run_in_blocks(lambda x, m=model.module, p=pretraining: m(p.scaler(x).float())[1], test).numpy()
+            * problem.scale
+        )
         for kernel in ("rbf", "spectral_mixture"):
             errors = []
             for steps in (0, effort.joint_steps):
                 arguments = pretraining, model, kernel, "kiss", steps
-                seconds, checked = timed(lambda a=arguments, task=task: train_jointly(*a).finish(task))
-                errors.append(fold.rmse(checked.model.mean(test).numpy() + fold.y.mean()))
+                seconds, validated = timed(lambda a=arguments, problem=problem: train_jointly(*a).finish(problem))
+                errors.append(fold.rmse(validated.member.mean(test).numpy() + fold.y.mean()))
             rows.append(
                 (
                     name,

@@ -88,7 +88,7 @@ def drift(data: Path) -> Table:
 
 @case("reading", "Reading tables, and the command line")
 def reading(data: Path) -> list[Table]:
-    """Best of several runs. Commands are timed as whole processes, so they include importing torch."""
+    """Best of several runs. Commands are timed as whole processes, so they include their imports."""
     import pandas as pd
 
     flights, wine = data / "large" / "flights.csv.zip", data / "tables" / "winequality-white.csv"

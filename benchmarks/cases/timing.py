@@ -22,7 +22,7 @@ import kernwise as kw
 from benchmarks import regression_peers as peers
 from benchmarks.data import Fold
 from benchmarks.harness import Table, best_seconds, case, process_seconds, ratio, timed
-from kernwise.networks import Predictor, Schedule, TabularNetwork
+from kernwise.networks import HeadedModule, Schedule, TabularNetwork
 from kernwise.networks.training import _Run
 from kernwise.team import Team
 
@@ -222,8 +222,8 @@ def timing(_: Path) -> list[Table]:
             methods,
             "The GP has 2,000 rows, and scikit-learn's has the same kernel. The deep kernel has 10,000. A peer updates "
             "by fitting again, saves by pickling, and has no lasting functions, so it draws at the rows.\n\n"
-            "The GP's std takes 40 GFLOP for 10,000 rows, and loading it takes 2.7 GFLOP, since the file holds the "
-            "rows and not their 32 MB factor. The deep kernel's network alone takes 0.1 MFLOP a row. At the "
+            "The GP's std takes 40 GFLOP for 10,000 rows, and the first after loading 2.7 GFLOP more, since the file "
+            "does not hold the 32 MB factor. The deep kernel's network alone takes 0.1 MFLOP a row. At the "
             f"{_float64_rate():.0f} GFLOP/s that this machine reaches in float64, that is about CatBoost's whole time. "
             "GPyTorch's posterior has 64 inducing points, where ours conditions each row on its own neighbours.",
         ),
@@ -231,7 +231,7 @@ def timing(_: Path) -> list[Table]:
             ("Command", "Rows", "Columns", "kernwise, s", "With `--report`, s", "Script, s", "Ratio"),
             commands,
             "Whole processes on CSV files. The script uses pandas and CatBoost. Importing torch "
-            f"takes {process_seconds('-c', 'import os, torch; os._exit(0)'):.2f} s of each of ours.",
+            f"takes {process_seconds('-c', 'import os, torch; os._exit(0)'):.2f} s of `fit` and `demo`.",
         ),
     ]
 
@@ -244,7 +244,7 @@ def training(_: Path) -> Table:
     peak = 2 * 2000**3 / timed(lambda: square @ square, 5)[0]
     for batch in (256, 1024, 4096):
         network, x = TabularNetwork(10), torch.randn(batch, 10)
-        run = _Run(Predictor(network, network.width), Schedule(1000, batch), Team(x.device))
+        run = _Run(HeadedModule(network, network.width, torch.Generator()), Schedule(1000, batch), Team(x.device))
         data = x, x[:, 0].sin(), torch.ones(batch)
         seconds = timed(lambda run=run, data=data: [run.learn(data) for _ in range(64)], 3)[0] / 64
         rate = 6 * batch * sum(layer.weight.numel() for layer in network.layers) / seconds

@@ -11,9 +11,9 @@ if TYPE_CHECKING:
     from kernwise.causal import discover as discover
     from kernwise.errors import FitError as FitError
     from kernwise.errors import ModelFileError as ModelFileError
-    from kernwise.estimators import DeepKernelRegressor as DeepKernelRegressor
-    from kernwise.estimators import GPRegressor as GPRegressor
-    from kernwise.estimators import KernelRidge as KernelRidge
+    from kernwise.estimators.scikit_learn import DeepKernelRegressor as DeepKernelRegressor
+    from kernwise.estimators.scikit_learn import GPRegressor as GPRegressor
+    from kernwise.estimators.scikit_learn import KernelRidge as KernelRidge
     from kernwise.loading import load as load
     from kernwise.stats import MeanEmbedding as MeanEmbedding
     from kernwise.stats import PointwiseHSIC as PointwiseHSIC
@@ -27,10 +27,10 @@ if TYPE_CHECKING:
 
 # Names resolve on first use, so that the command line starts without importing torch.
 _HOMES = {
-    "DeepKernelRegressor": "estimators",
+    "DeepKernelRegressor": "estimators.scikit_learn",
     "FitError": "errors",
-    "GPRegressor": "estimators",
-    "KernelRidge": "estimators",
+    "GPRegressor": "estimators.scikit_learn",
+    "KernelRidge": "estimators.scikit_learn",
     "LeftOutWarning": "advice",
     "ModelFileError": "errors",
     "discover": "causal",

@@ -14,8 +14,8 @@ try:
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError("kernwise.botorch needs BoTorch: pip install 'kernwise[botorch]'") from error
 
-from kernwise.models.prediction import Predictions
-from kernwise.models.view import TorchView
+from kernwise.decisions.view import TorchView
+from kernwise.estimators.predictions import Predictions
 
 # A share of the target's variance, so that a batch with a repeated point has a Cholesky factor in any units.
 _JITTER = 1e-9

@@ -2,21 +2,20 @@
 
 import copy
 import os
-from contextlib import suppress
-from importlib import import_module
+import sys
 from typing import Any
 
-import torch
-from torch import Tensor, nn
-
-from kernwise.devices import resolve_device
+from kernwise.arrays import needs_torch
 from kernwise.errors import ModelFileError
-from kernwise.models.estimator import Regressor
+from kernwise.estimators.regressor import Regressor
 from kernwise.storage import read_model
 
 
-def load(path: str | os.PathLike[str], network: nn.Module | None = None, device: str = "auto") -> Any:
+def load(path: str | os.PathLike[str], network: Any = None, device: str = "auto") -> Any:
     """Open a model that ``save`` wrote. No code from the file is run.
+
+    Loading and predicting import neither torch nor scikit-learn, unless the model has a part that is written in torch:
+    a network for images, or a network, kernel or solver of your own.
 
     Parameters
     ----------
@@ -25,21 +24,11 @@ def load(path: str | os.PathLike[str], network: nn.Module | None = None, device:
     network : torch.nn.Module, optional
         For a model that was fitted with your own network: a module of the same architecture. A copy of it gets
         the saved weights.
-    device : str
-        Where the model predicts; ``"auto"`` takes a CUDA GPU if there is one.
+    device : "auto", "cpu" or a CUDA device
+        Where a regressor predicts. "auto" is the CPU, but a model that needs torch takes a CUDA GPU if there is one.
     """
-    model = open_model(path, network, device)
-    if not isinstance(model, Regressor):
-        return model
-    from kernwise.estimators import as_estimator
 
-    return as_estimator(model)
-
-
-def open_model(path: str | os.PathLike[str], network: nn.Module | None = None, device: str = "auto") -> Any:
-    """Return what :func:`load` does, but a regressor without scikit-learn's base classes."""
-
-    def restore(name: str, weights: dict[str, Tensor]) -> nn.Module:
+    def restore(name: str, weights: dict[str, Any]) -> Any:
         if network is None:
             raise ModelFileError(f"{path} was fitted with your own network: use kw.load(path, network={name}(...))")
         module = copy.deepcopy(network)
@@ -49,10 +38,24 @@ def open_model(path: str | os.PathLike[str], network: nn.Module | None = None, d
             raise ModelFileError(f"the network does not match the {name} saved in {path}: {error}") from error
         return module.eval().requires_grad_(False)
 
-    # Building a layer draws its initial weights, which must not move the caller's random state.
-    with torch.random.fork_rng(devices=[]), torch.no_grad():
-        # Importing a class lets a file name it. Most files hold a regressor, which needs none of the statistics.
-        with suppress(ModelFileError):
-            return read_model(path, restore, resolve_device(device))
-        import_module("kernwise.stats")
-        return read_model(path, restore, resolve_device(device))
+    try:
+        model = read_model(path, restore)
+        is_on_numpy = device in ("auto", "cpu") and not needs_torch(getattr(model, "predictor_", None))
+        place = "cpu" if is_on_numpy else _resolved(device)
+    except ModuleNotFoundError as error:
+        if error.name != "torch":
+            raise
+        raise ModelFileError(
+            f"{path} needs torch, for one of its parts or for that device: pip install torch"
+        ) from error
+    if not isinstance(model, Regressor):
+        return model
+    model.predictor_ = model.predictor_.placed(place)
+    # With scikit-learn already imported, its base classes cost nothing.
+    return model.as_scikit_learn() if sys.modules.get("sklearn") else model
+
+
+def _resolved(device: str) -> Any:
+    from kernwise.devices import resolve_device
+
+    return resolve_device(device)

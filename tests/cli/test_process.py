@@ -58,7 +58,7 @@ def test_interrupted_write_leaves_the_old_file_and_no_traceback(saved, tmp_path,
 @pytest.mark.parametrize(
     ("arguments", "needless"),
     [
-        ("evaluate model test.csv", {"scipy.linalg", "scipy.special", "rich"}),
+        ("evaluate model test.csv", {"torch", "narwhals", "scipy.linalg", "scipy.special", "rich"}),
         ("fit train.csv --target price --model gp --out {}", {"scipy.stats", "scipy.signal"}),
     ],
 )
@@ -67,5 +67,5 @@ def test_a_command_imports_only_what_it_needs(saved, tmp_path, arguments, needle
     words = [word.format(tmp_path / "model") for word in arguments.split()]
     done = subprocess.run([sys.executable, "-c", code, *words], capture_output=True, text=True, check=True, cwd=saved)
     imported = set(done.stdout.splitlines()[-1].split())
-    assert "torch" in imported
+    assert "kernwise.prediction" in imported
     assert not imported & {"sklearn", "matplotlib", "torch._dynamo", "kernwise.stats", *needless}

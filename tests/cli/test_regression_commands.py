@@ -159,7 +159,7 @@ def test_failed_fit_gives_one_message(kernwise, saved, monkeypatch):
     def diverge(*_, **__):
         raise kw.FitError("training diverged")
 
-    monkeypatch.setattr("kernwise.models.GPRegressor._fit_target", diverge)
+    monkeypatch.setattr("kernwise.training.fitting.fit_target", diverge)
     assert kernwise("fit", saved / "train.csv", "--target", "price", *QUICK, status=1).err.endswith(
         "training diverged\n"
     )

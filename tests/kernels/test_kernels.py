@@ -8,6 +8,8 @@ from sklearn.gaussian_process import kernels as sk
 
 from kernwise import kernels as k
 from kernwise.kernels.base import Start
+from kernwise.kernels.modulated import Faded, Gated
+from kernwise.kernels.neighborhoods import Neighborhoods
 from kernwise.storage import read_model, write_model
 
 SCALES = [0.7, 1.3, 2.0]
@@ -65,6 +67,20 @@ def test_blocks_and_batches_agree_with_the_whole(kernel):
     whole = kernel(x)
     torch.testing.assert_close(kernel(x[:5], x[5:]), whole[:5, 5:])
     torch.testing.assert_close(kernel(x.view(2, 6, 3))[1], whole[6:, 6:])
+
+
+def test_arrays_and_tensors_give_the_same_values(kernel):
+    x, z = rows(7), rows(4, 1)
+    np.testing.assert_allclose(kernel(x.numpy(), z.numpy()), kernel(x, z).detach(), atol=1e-12)
+
+
+@torch.no_grad()
+def test_pairs_in_neighbourhoods_agree_with_the_whole(kernel):
+    x, near = rows(12), torch.tensor([[4, 0, 7], [9, 1, 4]])
+    later, earlier = np.tril_indices(4, -1)
+    members = torch.column_stack([near, torch.tensor([10, 11])])
+    expected = kernel(x)[members[:, later], members[:, earlier]]
+    torch.testing.assert_close(kernel.among(x[:10])(x[10:], Neighborhoods(near)), expected)
 
 
 def test_gradients_match_finite_differences(kernel):
@@ -152,3 +168,17 @@ def test_spectral_density_is_the_fourier_transform(kernel):
 def test_bad_arguments_name_the_cause(call, cause):
     with pytest.raises(ValueError, match=cause):
         call()
+
+
+@pytest.mark.parametrize("switches", [(0, 0), (1, 1), (0, 1), (1, 0), (0.5, 0.5), (None, None)])
+def test_switched_kernels_agree_with_their_formula_in_neighbourhoods(switches):
+    rng = np.random.default_rng(0)
+    x, near = rng.normal(size=(14, 3)), np.array([[4, 0, 7], [9, 1, 4], [2, 3, 5], [0, 1, 2]])
+    x[:, 0] = np.repeat(switches, [10, 4]) if switches[0] is not None else np.isin(np.arange(14), [4, 7, 11])
+    base = k.Matern(1.0).on(1, 2)
+    whole = (np.outer(x[:, 0], x[:, 0]) + 2 * np.outer(1 - x[:, 0], 1 - x[:, 0])) * base(x)
+    kernel, (later, earlier) = Gated(base, 0) + Faded(2.0 * base, 0), np.tril_indices(4, -1)
+    members = np.column_stack([near, range(10, 14)])
+    np.testing.assert_allclose(kernel(x), whole, atol=1e-12)
+    found = kernel.among(x[:10])(x[10:], Neighborhoods(near))
+    np.testing.assert_allclose(found, whole[members[:, later], members[:, earlier]], atol=1e-12)

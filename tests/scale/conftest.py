@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from kernwise.models import sample, shards
+from kernwise.training.streaming import resident, shards
 
 
 def table(n=16_000, seed=0):
@@ -21,6 +21,6 @@ def small_limits(monkeypatch):
     """Data of over 7,000 rows counts as large, and a file is read in many chunks."""
     monkeypatch.setattr(shards, "WHOLE_CELLS", 0)
     monkeypatch.setattr(shards, "SAMPLE_ROWS", 7000)
-    monkeypatch.setattr(sample, "PART_CELLS", 12_000)
-    monkeypatch.setattr(sample, "LEAST_PART_ROWS", 1)
+    monkeypatch.setattr(resident, "PART_CELLS", 12_000)
+    monkeypatch.setattr(resident, "LEAST_PART_ROWS", 1)
     monkeypatch.setattr("kernwise.tables.limits.CHUNK_CELLS", 6000)

@@ -10,10 +10,10 @@ import pandas as pd
 from torch import distributed
 
 import kernwise as kw
-from kernwise.models import sample, shards
 from kernwise.networks.training import _Run
+from kernwise.training.streaming import resident, shards
 
-shards.WHOLE_CELLS, shards.SAMPLE_ROWS, sample.PART_CELLS, sample.LEAST_PART_ROWS = 0, 7000, 12_000, 1
+shards.WHOLE_CELLS, shards.SAMPLE_ROWS, resident.PART_CELLS, resident.LEAST_PART_ROWS = 0, 7000, 12_000, 1
 folder, rank = Path(sys.argv[1]), int(sys.argv[2])
 distributed.init_process_group("gloo", init_method=(folder / "store").as_uri(), rank=rank, world_size=2)
 frame = pd.read_parquet(folder / "data")

@@ -12,10 +12,10 @@ import pytest
 import torch
 
 import kernwise as kw
-from kernwise.models.data import Data
-from kernwise.models.sample import Sample
-from kernwise.models.shards import InMemory
 from kernwise.team import Team
+from kernwise.training.dataset import Dataset
+from kernwise.training.streaming.resident import ResidentRows
+from kernwise.training.streaming.shards import InMemory
 
 ONE_THREAD = os.environ | {"OMP_NUM_THREADS": "1"}
 
@@ -39,12 +39,12 @@ def team(table, tmp_path_factory):
 def test_the_sums_are_those_of_one_process(team, table, name):
     frame = table()
     for results in team[1]:
-        posterior = results[name]._outputs[0].model.posterior
-        phi = posterior.basis.features(torch.tensor(frame[["a", "b"]].to_numpy())).numpy()
+        posterior = results[name].predictor_.outputs[0].model.posterior
+        phi = posterior.basis.features(frame[["a", "b"]].to_numpy())
         rows = np.column_stack([phi, frame.y]) / 0.1
         expected = rows.T @ rows
         assert posterior.sums.count == len(frame)
-        assert np.abs(posterior.sums.gram.numpy() - expected).max() < 1e-10 * expected.max()
+        assert np.abs(posterior.sums.gram - expected).max() < 1e-10 * expected.max()
 
 
 @pytest.mark.parametrize("rows", [300, 16_000])
@@ -64,8 +64,8 @@ def test_each_row_counts_once_where_some_processes_share_a_shard(table, small_li
             return self.gather(value)[0]
 
     def draw(rank):
-        shard = InMemory(Data.check(shards[rank].drop(columns="y"), shards[rank].y))
-        return Sample.draw(shard, Threads(torch.device("cpu"), rank, 5), may_stream=True)
+        shard = InMemory(Dataset.check(shards[rank].drop(columns="y"), shards[rank].y))
+        return ResidentRows.draw(lambda _: shard, Threads(torch.device("cpu"), rank, 5), "auto")
 
     with ThreadPoolExecutor(5) as pool:
         samples = list(pool.map(draw, range(5)))
@@ -78,7 +78,7 @@ def test_each_row_counts_once_where_some_processes_share_a_shard(table, small_li
 
 def test_small_shards_are_joined_unless_each_fits_alone(team):
     for results in team[1]:
-        assert [len(results[name]._outputs[0].model.posterior.x) for name in ("small", "alone")] == [100, 50]
+        assert [len(results[name].predictor_.outputs[0].model.posterior.x) for name in ("small", "alone")] == [100, 50]
 
 
 def test_uneven_sorted_shards_train_as_well_as_one_process(team, table, small_limits):

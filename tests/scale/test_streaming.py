@@ -9,11 +9,11 @@ import torch
 import kernwise as kw
 from kernwise.cli.app import run
 from kernwise.kernels import RBF
-from kernwise.models import pretraining
 from kernwise.networks import Batches
 from kernwise.tables import as_table
 from kernwise.tables.reading.shuffled import Shuffled
 from kernwise.team import Team
+from kernwise.training.members import pretraining
 
 pytestmark = pytest.mark.usefixtures("small_limits")
 
@@ -54,9 +54,9 @@ def test_streamed_gp_equals_the_dense_basis_solve(table, tmp_path, form):
     else:
         X = (frame[start : start + 900] for start in range(0, 16_000, 900)) if form == "frames" else tmp_path / form
         model = fixed_gp().fit(X, "y", "noise")
-    posterior = model._outputs[0].model.posterior
+    posterior = model.predictor_.outputs[0].model.posterior
     assert posterior.sums.count == 16_000
-    phi, noise = posterior.basis.features(torch.tensor(inputs.to_numpy())).numpy(), 0.01 + frame.noise.to_numpy() ** 2
+    phi, noise = posterior.basis.features(inputs.to_numpy()), 0.01 + frame.noise.to_numpy() ** 2
     weights = np.linalg.solve(np.eye(phi.shape[1]) + phi.T / noise @ phi, phi.T @ (frame.y / noise))
     np.testing.assert_allclose(model.predict(inputs[:50]), phi[:50] @ weights, atol=1e-7)
     np.testing.assert_allclose(model.validation_.y, frame.y[model.validation_.rows])
@@ -70,7 +70,7 @@ def test_a_file_sorted_by_its_target_fits_to_the_noise(table, tmp_path):
         model = kw.DeepKernelRegressor("matern", effort="fast").fit(tmp_path / "sorted.csv", "y")
     summary = model.predict_summary(new)
     assert model.solver_ == "inducing"
-    assert model._outputs[0].model.posterior.sums.count == 16_000 - 16
+    assert model.predictor_.outputs[0].model.posterior.sums.count == 16_000 - 16
     assert np.sqrt(np.mean((summary.mean - new.y) ** 2)) < 0.108
     assert 0.92 < np.mean((summary.lower < new.y) & (new.y < summary.upper)) < 0.98
 
@@ -86,7 +86,8 @@ def test_rows_that_would_give_the_held_out_ones_away_are_not_trained_on(table, m
     original = pretraining.Pretraining.batches
 
     def spy(self):
-        parts = [self.task.rows[self.task.train], *(load() for count, load in self.task.rest.training if count)]
+        problem = self.problem
+        parts = [problem.rows[problem.train], *(load() for count, load in problem.streamed.training if count)]
         trained.extend(torch.cat([part.x[:, 0] for part in parts]).tolist())
         return original(self)
 
@@ -96,7 +97,7 @@ def test_rows_that_would_give_the_held_out_ones_away_are_not_trained_on(table, m
     held = frame.mark[model.validation_.rows]
     expected = frame.mark[~frame.mark.isin(held) if rule == "groups" else frame.mark < held.min()]
     assert set(trained) == set(expected)
-    assert model._outputs[0].model.posterior.sums.count == 16_000
+    assert model.predictor_.outputs[0].model.posterior.sums.count == 16_000
 
 
 def test_several_logged_targets_have_the_likelihood_of_all_rows(table):
@@ -110,7 +111,7 @@ def test_several_logged_targets_have_the_likelihood_of_all_rows(table):
 
 def test_a_solver_that_keeps_its_rows_reads_the_file_whole(table):
     model = fixed_gp().set_params(solver="neighbors").fit(iter([table()]), "y", drop="kind")
-    assert len(model._outputs[0].model.posterior.x) == 16_000
+    assert len(model.predictor_.outputs[0].model.posterior.x) == 16_000
 
 
 def test_a_row_number_is_left_out_though_the_sample_skips_most_of_it(table, tmp_path):
@@ -143,7 +144,7 @@ def test_frames_may_disagree_on_a_columns_type(table, tmp_path, rows):
 def test_a_target_that_has_no_log_is_refused_before_training(table, monkeypatch):
     frame = table().assign(y=lambda frame: np.exp(frame.y))
     frame.loc[np.random.default_rng(0).permutation(len(frame))[-1], "y"] = 0
-    monkeypatch.setattr(kw.DeepKernelRegressor, "_fit_target", None)
+    monkeypatch.setattr("kernwise.training.fitting.fit_target", None)
     with pytest.raises(ValueError, match="needs positive targets"):
         kw.DeepKernelRegressor(target_transform="log").fit(frame[["a", "b"]], frame.y)
 

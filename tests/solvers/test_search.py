@@ -30,13 +30,14 @@ def test_near_a_few_axes_it_finds_nearly_all_and_none_much_farther():
     points, queries = flat_cloud(rng, 6000), flat_cloud(rng, 200)
     distances = cdist(queries, points)
     found = np.take_along_axis(
-        distances, index_points(torch.tensor(points)).nearest(torch.tensor(queries), 16).numpy(), 1
+        distances, index_points(torch.tensor(points), 3000).nearest(torch.tensor(queries), 16).numpy(), 1
     )
     nearest = np.sort(distances)[:, :16]
     assert (np.diff(found) > -1e-5).all() and (found <= 1.75 * nearest).all()
     assert 0.9 < np.mean(found <= nearest[:, -1:]) < 1
 
 
-def test_a_training_row_is_its_own_nearest():
+@pytest.mark.parametrize("tree_rows", [3000, 20_000])
+def test_a_training_row_is_its_own_nearest(tree_rows):
     points = torch.tensor(flat_cloud(np.random.default_rng(0), 4000))
-    assert torch.equal(index_points(points).nearest(points, 8)[:, 0], torch.arange(4000))
+    assert torch.equal(index_points(points, tree_rows).nearest(points, 8)[:, 0], torch.arange(4000))

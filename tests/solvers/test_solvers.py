@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 import torch
@@ -5,6 +7,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process import kernels as sk
 
 from kernwise import kernels as k
+from kernwise.arrays import moved
 from kernwise.bases import choose_pivots, sums
 from kernwise.solvers import Exact, Fourier, Inducing, Kiss, Neighbors
 from kernwise.storage import read_model, write_model
@@ -133,7 +136,16 @@ def test_samples_and_functions_have_the_posterior_moments(posterior):
 def test_loads_with_identical_predictions(posterior, tmp_path):
     posterior = posterior.update(points(5) + 1, torch.ones(5).double(), torch.ones(5).double())
     write_model(tmp_path / "p", posterior)
-    assert torch.equal(*(torch.stack(p.predict(points())) for p in (posterior, read_model(tmp_path / "p"))))
+    # A pickle leaves the factorisations behind, as the file does.
+    kept = pickle.loads(pickle.dumps(moved(posterior, None)))
+    assert np.array_equal(*(p.predict(points().numpy()) for p in (kept, read_model(tmp_path / "p"))))
+
+
+def test_numpy_and_torch_give_the_same_posterior(posterior):
+    x, plain = points(), pickle.loads(pickle.dumps(moved(posterior, None)))
+    close(plain.predict(x.numpy()), torch.stack(posterior.predict(x)), 1e-9)
+    close(plain.covariance(x.numpy().reshape(4, 5, 2)), posterior.covariance(x.view(4, 5, 2)), 1e-9)
+    close(plain.log_likelihood(), posterior.log_likelihood(), 1e-8)
 
 
 @pytest.mark.parametrize("shift", [0.0, 0.8])

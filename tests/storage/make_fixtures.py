@@ -16,10 +16,14 @@ import torch
 
 import kernwise as kw
 from kernwise import kernels as k
-from kernwise.models import sample, shards
 from kernwise.networks import ConvNetwork, PaperNetwork, TabularNetwork
+from kernwise.networks.architectures import SideBySide
+from kernwise.storage.modelfile import FORMAT_VERSION
+from kernwise.training.streaming import resident, shards
 
-FOLDER = Path(__file__).with_name("fixtures")
+# Format 1's files stand in fixtures/ itself, and each later format's in a folder of its own.
+FIXTURES = Path(__file__).with_name("fixtures")
+FOLDER = FIXTURES / f"format{FORMAT_VERSION}"
 KINDS = {}
 
 
@@ -188,12 +192,27 @@ def the_papers_networks(rng):
 
 
 @kind
+def named_columns(rng):
+    X, y, new = wave(rng, 40)
+    frame = pd.DataFrame({"site": rng.choice(["north", "south", "west"], 40), "a": X[:, 0], "b": X[:, 1]})
+    model = kw.GPRegressor(k.RBF().on("a") + k.Matern().on("site", "b")).fit(frame, y)
+    return model, [{"site": ["west", "north"] * 3} | dict(zip("ab", np.transpose(new).tolist(), strict=True))]
+
+
+@kind
+def earlier_networks_as_a_setting(rng):
+    return on_wave(
+        kw.DeepKernelRegressor(network=SideBySide([TabularNetwork(2), TabularNetwork(2)]), effort="fast"), rng
+    )
+
+
+@kind
 def streamed(rng):
     X, y, new = wave(rng, 1500)
     chunks = (pd.DataFrame({"a": X[i::3, 0], "b": X[i::3, 1], "y": y[i::3]}) for i in range(3))
     with (
         mock.patch.multiple(shards, WHOLE_CELLS=0, SAMPLE_ROWS=500),
-        mock.patch.multiple(sample, PART_CELLS=1500, LEAST_PART_ROWS=1),
+        mock.patch.multiple(resident, PART_CELLS=1500, LEAST_PART_ROWS=1),
     ):
         model = kw.DeepKernelRegressor("matern", solver=kw.solvers.Inducing(32), effort="fast").fit(chunks, "y")
     return model, [dict(zip("ab", np.transpose(new).tolist(), strict=True))]
@@ -219,7 +238,7 @@ def main():
             continue
         torch.manual_seed(0)
         # A file states its networks' sizes, so narrow ones serve as well as the default.
-        with mock.patch.object(TabularNetwork.__init__, "__defaults__", (12, 2, None, None)):
+        with mock.patch.object(TabularNetwork.__init__, "__defaults__", (12, 2, None, None, None)):
             model, inputs = make(np.random.default_rng(0))
         expected = {key: values.tolist() for key, values in answers(model, inputs).items()}
         with tempfile.TemporaryDirectory() as scratch:

@@ -10,6 +10,7 @@ import numpy as np
 from kernwise.tables import Encoding
 from kernwise.tables.inference.kinds import kind_of, written_kind
 from kernwise.tables.reading.chunks import Reader
+from kernwise.tables.reading.dicts import dicts_as_table
 
 SEEDS = range(120)
 DATES = ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d/%m/%y", "%m/%d/%y", "%y-%m-%d", "%d %b %Y", "%B %d, %Y"]
@@ -113,15 +114,21 @@ def test_each_column_is_read_exactly_or_refused_by_name(tmp_path):
     assert np.mean(outcomes) > 0.9
 
 
-def test_any_subset_of_rows_is_encoded_as_in_the_whole_file(tmp_path):
-    compared = 0
+def learned_tables(folder):
+    """Yield each random table that can be encoded, with its encoding."""
     for seed in SEEDS[::2]:
         rng, separator, columns = random_table(seed)
-        (table,) = Reader(whole=True).tables(saved(tmp_path / "t", columns, separator))
+        (table,) = Reader(whole=True).tables(saved(folder / "t", columns, separator))
         try:
             encoding = Encoding.learn(table, missing="none")[0]
         except ValueError:
             continue
+        yield seed, rng, separator, columns, table, encoding
+
+
+def test_any_subset_of_rows_is_encoded_as_in_the_whole_file(tmp_path):
+    compared = 0
+    for seed, rng, separator, columns, table, encoding in learned_tables(tmp_path):
         whole = encoding.transform(table)
         for size in (1, 1, 2, 9):
             rows = np.sort(rng.choice(len(whole), size, replace=False))
@@ -129,3 +136,28 @@ def test_any_subset_of_rows_is_encoded_as_in_the_whole_file(tmp_path):
             np.testing.assert_array_equal(encoding.transform(part), whole[rows], err_msg=f"seed {seed}")
             compared += 1
     assert compared > len(SEEDS) // 2
+
+
+def test_dicts_give_the_values_and_the_stops_of_their_table(tmp_path):
+    def outcome(encoding, X):
+        try:
+            return [part.tolist() for part in encoding.encode(X)]
+        except ValueError as error:
+            return str(error)
+
+    stops = []
+    for seed, rng, _, columns, table, encoding in learned_tables(tmp_path):
+        for size in (1, 1, 1, 1, 3):
+            rows = rng.choice(len(table), size, replace=False)
+            cells = {}
+            for made in columns:
+                as_numbers = made.kind == "number" and rng.random() < 0.5
+                cells[made.name] = made.values[rows].tolist() if as_numbers else [made.cells[row] for row in rows]
+                if rng.random() < 0.1:
+                    cells[made.name][0] = str(rng.choice(GAPS + SLIPS))
+            records = [dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True)]
+            expected = outcome(encoding, dicts_as_table(records))
+            # The second call finds the cells remembered.
+            assert outcome(encoding, records) == outcome(encoding, records) == expected, (seed, records)
+            stops.append(isinstance(expected, str))
+    assert len(stops) > len(SEEDS) and 0 < np.mean(stops) < 0.5

@@ -4,7 +4,7 @@ from kernwise.bases.base import Basis
 from kernwise.bases.fourier import FourierBasis, prior_functions
 from kernwise.bases.grid import GridBasis
 from kernwise.bases.inducing import InducingBasis, choose_pivots
-from kernwise.bases.sums import block_rows, blocks, gram
+from kernwise.bases.sums import block_rows, blocks, gram, joined
 
 __all__ = [
     "Basis",
@@ -15,5 +15,6 @@ __all__ = [
     "blocks",
     "choose_pivots",
     "gram",
+    "joined",
     "prior_functions",
 ]

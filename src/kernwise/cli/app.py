@@ -73,10 +73,23 @@ def run(arguments: Sequence[str]) -> int:
     except (ValueError, FitError) as error:
         note(advice_of(error).without(_lacking(arguments[0])).at("error"))
         return 1
+    except ModuleNotFoundError as error:
+        note(
+            f"error: this needs the package {error.name}, which is not installed. Install kernwise with all it requires"
+        )
+        return 1
     except MemoryError:
         note("error: there is not enough memory for this input")
         return 1
     return status or 0
+
+
+class _WithoutPandas:
+    """Hides pandas. PyArrow imports it wherever it is installed, which takes longer than all of a small prediction."""
+
+    def find_spec(self, name: str, path: Any, target: Any = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("this command does without pandas", name=name)
 
 
 def main() -> NoReturn:
@@ -88,6 +101,8 @@ def main() -> NoReturn:
         signals.append(number)
         raise SystemExit
 
+    if sys.argv[1:2] in (["predict"], ["evaluate"], ["suggest"]):
+        sys.meta_path.insert(0, _WithoutPandas())
     # Importing torch makes 300,000 lasting objects, which each collection of an older generation would visit again.
     gc.set_threshold(5000, 100)
     # Taking them apart at exit would cost a tenth of a second. The libraries' exit handlers run before this one.

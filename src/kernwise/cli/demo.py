@@ -26,7 +26,7 @@ def demo(*, out: Path = Path("kernwise-demo.png")) -> None:
     from kernwise.cli.evaluate import assess
     from kernwise.cli.examples import Examples
     from kernwise.cli.scores import show_assessment
-    from kernwise.models import DeepKernelRegressor
+    from kernwise.estimators.deep_kernel import DeepKernelRegressor
     from kernwise.storage import atomic_path
     from kernwise.tables import Table
 

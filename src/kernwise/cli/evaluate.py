@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from kernwise.cli.options import READING, Data, Json, ModelFile, Names, Reading, ReportFile, load_regressor, source_name
 from kernwise.cli.output import check_outputs
-from kernwise.cli.predictions import note_outside, per_target, summarise
+from kernwise.cli.predictions import note_outside, per_target
 
 if TYPE_CHECKING:
     from kernwise.cli.examples import Examples
@@ -65,16 +65,18 @@ def assess(
     from kernwise.cli.scores import axis_of
     from kernwise.report.regression import Assessment
 
-    summary = summarise(model, examples.X, 0.95)
+    summary = model.predict_summary(examples.X)
+    parts = summary.mean, summary.std, summary.lower, summary.upper
+    mean, std, lower, upper = (part.reshape(len(part), -1) for part in parts)
     axis = axis_of(examples.X, model.encoding_) if drawn else None
     assessments = [
         Assessment(
             column.name,
             column.numbers(),
-            summary["mean"][:, position],
-            summary["std"][:, position],
-            summary["lower"][:, position],
-            summary["upper"][:, position],
+            mean[:, position],
+            std[:, position],
+            lower[:, position],
+            upper[:, position],
             baseline_mean=held.baseline_mean,
             baseline_std=held.baseline_std,
             held_out=held_out,
@@ -82,4 +84,4 @@ def assess(
         )
         for position, (column, held) in enumerate(zip(examples.y.columns, per_target(model.validation_), strict=True))
     ]
-    return assessments, int(summary["outside"].any(axis=1).sum())
+    return assessments, int(summary.outside.sum())

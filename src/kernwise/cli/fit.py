@@ -79,7 +79,8 @@ def fit(
         first = next(chunks)
         options = column_options(first, columns, group)
         with joined(device) as team:
-            from kernwise.models import DeepKernelRegressor, GPRegressor
+            from kernwise.estimators.deep_kernel import DeepKernelRegressor
+            from kernwise.estimators.gp import GPRegressor
 
             settings: dict[str, Any] = {"kernel": kernel, "solver": solver, "effort": effort, "device": device}
             settings |= {"target_transform": "log" if log else None, "random_state": seed, "verbose": True}
@@ -87,13 +88,13 @@ def fit(
             sample, examples = draw_sample(first, chunks, in_one_table(data, target, labels), group, solver, team)
             if isinstance(examples.X, Table):
                 note_columns(examples.X, **options)
-            estimator.fit_sample(sample, checkpoint, **options)
+            estimator.fit_resident(sample, checkpoint, **options)
     if team.rank:
         return
     estimator.save(out)
     if checkpoint is not None:
         checkpoint.unlink(missing_ok=True)
-    note(f"Saved the model to {out}.")
+    note(f"Saved the model to {out}. It holds training rows, so share it as you would share the data.")
 
     from kernwise.cli.scores import held_out_assessments, present
 

@@ -99,9 +99,9 @@ def notes_on(*tables: Any) -> list[str]:
 
 
 def load_regressor(path: Path) -> Any:
-    from kernwise.loading import open_model
+    from kernwise.loading import load
 
-    model = open_model(path)
+    model = load(path)
     if not hasattr(model, "predict_summary"):
         raise ValueError(f"{path} holds a {type(model).__name__}, and this command needs a model that fit wrote")
     return model

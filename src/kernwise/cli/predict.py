@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from kernwise.cli.options import READING, Data, ModelFile, Reading, load_regressor
 from kernwise.cli.output import check_outputs
-from kernwise.cli.predictions import check_format, note_outside, summarise, with_predictions, write_rows
+from kernwise.cli.predictions import check_format, note_outside, with_predictions, write_rows
 
 if TYPE_CHECKING:
     from kernwise.tables import Table
@@ -32,7 +32,7 @@ def predict(
 
     from kernwise.cli.examples import input_chunks
 
-    # A fault in the file's first rows shows before the model, and with it torch, is loaded.
+    # A fault in the file's first rows shows before the model is loaded.
     chunks = input_chunks(data, reading)
     chunks = itertools.chain([next(chunks)], chunks)
     fitted = load_regressor(model)
@@ -40,9 +40,9 @@ def predict(
     def predicted() -> Iterator["Table"]:
         rows = outside = 0
         for inputs in chunks:
-            summary = summarise(fitted, inputs, level)
-            rows, outside = rows + len(inputs), outside + int(summary["outside"].any(axis=1).sum())
-            yield with_predictions(inputs, summary, fitted.target_names_)
+            summary = fitted.predict_summary(inputs, level)
+            rows, outside = rows + len(inputs), outside + int(summary.outside.sum())
+            yield with_predictions(inputs, summary)
         note_outside(outside, rows)
 
     write_rows(predicted(), out)

@@ -11,6 +11,7 @@ from kernwise.cli.output import note
 if TYPE_CHECKING:
     import numpy as np
 
+    from kernwise.prediction.results import Summary
     from kernwise.tables import Table
 
 _OTHER_FORMATS = (".xlsx", ".xls", ".npy", ".json", ".tsv", ".gz", ".zip", ".bz2", ".xz", ".zst")
@@ -45,20 +46,12 @@ def per_target(attribute: Any) -> list[Any]:
     return attribute if isinstance(attribute, list) else [attribute]
 
 
-def summarise(model: Any, X: "Table | np.ndarray", level: float) -> dict[str, "np.ndarray"]:
-    """Return mean, std, lower, upper and outside, each (n, targets)."""
-    summary = model.predict_summary(X, level=level)
-    return {name: getattr(summary, name).reshape(len(X), -1) for name in ("mean", "std", "lower", "upper", "outside")}
-
-
 def note_outside(outside: int, rows: int) -> None:
     if outside:
         note(f"Outside the training data, so less reliable: {outside:,} of {rows:,} rows.")
 
 
-def with_predictions(
-    inputs: "Table | np.ndarray", summary: dict[str, "np.ndarray"], targets: list[str] | None
-) -> "Table":
+def with_predictions(inputs: "Table | np.ndarray", summary: "Summary") -> "Table":
     import numpy as np
     import pyarrow as pa
 
@@ -66,14 +59,7 @@ def with_predictions(
 
     if not isinstance(inputs, Table):
         inputs = Table.from_arrays(["image"], [pa.array(np.arange(len(inputs)))])
-    count = summary["mean"].shape[1]
-    prefixes = [""] if count == 1 else [f"{name}_" for name in targets or range(1, count + 1)]
-    added = {
-        prefix + name: summary[name][:, position]
-        for position, prefix in enumerate(prefixes)
-        for name in ("mean", "std", "lower", "upper")
-    }
-    added["outside"] = np.asarray(summary["outside"].any(axis=1))
+    added = dict(summary)
     while any(name in inputs for name in added):
         added = {f"predicted_{name}": values for name, values in added.items()}
     return Table([*inputs.columns, *(Column.from_arrow(name, pa.array(values)) for name, values in added.items())])

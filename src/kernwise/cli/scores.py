@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,13 +11,15 @@ from kernwise.cli.importances import held_out_importances
 from kernwise.cli.options import notes_on
 from kernwise.cli.output import show, show_json, show_table
 from kernwise.cli.predictions import per_target
-from kernwise.models.data import Data
 from kernwise.report import Report, Section
 from kernwise.report.columns import columns_section
 from kernwise.report.regression import MEASURES, Assessment
 from kernwise.tables import Encoding, Table
 from kernwise.tables.inference.kinds import written_kind
 from kernwise.tables.parsing.dates import DAY
+
+if TYPE_CHECKING:
+    from kernwise.training.dataset import Dataset
 
 
 def axis_of(X: Table | np.ndarray, encoding: Encoding) -> tuple[str, np.ndarray] | None:
@@ -40,7 +42,7 @@ def axis_of(X: Table | np.ndarray, encoding: Encoding) -> tuple[str, np.ndarray]
     return date.name, (1e6 * seconds).astype("datetime64[us]")
 
 
-def held_out_assessments(model: Any, data: Data) -> list[Assessment]:
+def held_out_assessments(model: Any, data: "Dataset") -> list[Assessment]:
     """Return each target's assessment on the rows of ``data`` that the fit held out."""
     validations, axis = per_target(model.validation_), axis_of(data.X, model.encoding_)
     importances = held_out_importances(model, data.X[data.positions.searchsorted(validations[0].rows)])

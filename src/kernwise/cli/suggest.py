@@ -7,7 +7,7 @@ from cyclopts import Parameter
 
 from kernwise.cli.options import READING, Data, Json, ModelFile, Names, Reading, load_regressor, notes_on
 from kernwise.cli.output import check_outputs, note, show_json
-from kernwise.cli.predictions import check_format, summarise, with_predictions, write_rows
+from kernwise.cli.predictions import check_format, with_predictions, write_rows
 
 
 def suggest(
@@ -63,7 +63,7 @@ def suggest(
     note(f"Seeking {' and '.join(('high ' if up else 'low ') + name for name, up in sought.items())}.")
     chosen = pool[positions]
     shown = chosen if isinstance(chosen, Table) else Table.from_arrays(["image"], [pa.array(positions)])
-    table = with_predictions(shown, summarise(fitted, chosen, 0.95), fitted.target_names_)
+    table = with_predictions(shown, fitted.predict_summary(chosen))
     if out is not None or not json:
         write_rows([table], out)
     if json:

@@ -11,8 +11,8 @@ from kernwise.tables import Table
 from kernwise.tables.inference.choice import drop_groups
 
 if TYPE_CHECKING:
-    from kernwise.models.sample import Sample
     from kernwise.team import Team
+    from kernwise.training.streaming.resident import ResidentRows
 
 
 def column_options(examples: Examples, columns: Columns, group: str | None) -> dict[str, Any]:
@@ -33,12 +33,11 @@ def column_options(examples: Examples, columns: Columns, group: str | None) -> d
 
 def draw_sample(
     first: Examples, later: Iterator[Examples], is_one_table: bool, group: str | None, solver: str, team: "Team"
-) -> tuple["Sample", Examples]:
+) -> tuple["ResidentRows", Examples]:
     """Return the rows to fit, and the last chunk with the sample's inputs and the whole data's counts."""
-    from kernwise.models.data import Data
-    from kernwise.models.sample import Sample
-    from kernwise.models.shards import InMemory, Roles, Shard, from_chunks
-    from kernwise.models.solver_choice import can_stream
+    from kernwise.training.dataset import Dataset
+    from kernwise.training.streaming.resident import ResidentRows
+    from kernwise.training.streaming.shards import InMemory, Roles, Shard, from_chunks
 
     last, names = first, first.y.names
 
@@ -47,12 +46,12 @@ def draw_sample(
         for last in itertools.chain([first], later):
             yield last.labels
 
-    def read() -> Shard:
+    def read(may_stream: bool) -> Shard:
         grouping = None if group is None else first.labels.resolve(group)
         if is_one_table:
-            return from_chunks(tables(), Roles(names, None, grouping), can_stream(solver))
-        return InMemory(Data.check(first.X, first.y, None, grouping and first.labels[grouping]))
+            return from_chunks(tables(), Roles(names, None, grouping), may_stream)
+        return InMemory(Dataset.check(first.X, first.y, None, grouping and first.labels[grouping]))
 
-    sample = Sample.draw(team.attempt(read), team, can_stream(solver))
+    sample = ResidentRows.draw(read, team, solver)
     sample = replace(sample, data=replace(sample.data, is_flat=len(names) == 1))
     return sample, replace(last, X=sample.data.X, earlier=sample.total - len(last.y))

@@ -1,66 +1,102 @@
 """Squared distances between rows, by matrix products."""
 
 import math
-from typing import Any
+from collections.abc import Callable
 
-import torch
-from torch import Tensor
-from torch.nn.functional import hardtanh
+from kernwise.arrays import Array, namespace, to_numpy
+from kernwise.kernels.neighborhoods import Neighborhoods
 
 # A column that spans more length-scales than this would lose near pairs to cancellation in a matrix product.
 _LONG_COLUMN = 200.0
 _LEAST = 1e-30
 
 
-def squared_distance(x: Tensor, z: Tensor, limit: float = math.inf) -> Tensor:
+def squared_distance(x: Array, z: Array, limit: float = math.inf) -> Array:
     """‖xᵢ − zⱼ‖² for all pairs, capped at ``limit`` and kept just above 0, so that its root has a gradient."""
-    if x.shape[-1] == 1:
-        return hardtanh((x - z.mT).square(), _LEAST, limit)
+    xp = namespace(z)
+    if z is x and x.ndim > 2 and x.shape[-1] > 1 and 0 not in x.shape:
+        centred = x - xp.detach(x).mean(-2, keepdims=True)
+        values = xp.detach(centred)
+        if max(values.max(), -values.min()) <= _LONG_COLUMN:
+            return xp.with_slope(lambda rows: _within(rows, limit), centred)
+    return _prepared(z, limit)(x)
+
+
+def distances_to(z: Array, limit: float = math.inf) -> Callable[[Array], Array]:
+    """:func:`squared_distance` as a function of x. For one matrix z, what depends on z alone is done once."""
+    return _prepared(z, limit) if z.ndim == 2 else lambda x: squared_distance(x, z, limit)
+
+
+def distances_among(z: Array, limit: float) -> Callable[[Array, Neighborhoods], Array] | None:
+    """The squared distances in neighbourhoods of the rows z, or ``None`` where a product would be too coarse."""
+    xp, centre = namespace(z), z.mean(0)
+    if _long_columns(z := z - centre):
+        return None
+    left, right = _as_left(z), _as_right(z)
+
+    def within(x: Array, around: Neighborhoods) -> Array:
+        products = around.rows(left, _as_left(x - centre)) @ xp.take_rows(right, around.near).mT
+        return xp.clamp_(around.pairs(products), _LEAST, limit)
+
+    return within
+
+
+def _prepared(z: Array, limit: float) -> Callable[[Array], Array]:
+    xp = namespace(z)
+    if z.shape[-1] == 1:
+        return lambda x: xp.clamp_((x - z.mT) ** 2, _LEAST, limit)
     # Centring on z alone keeps a row's result the same in any batch of x.
-    centre = z.detach().mean(-2, keepdim=True)
-    if z is x and x.ndim > 2:
-        x = z = x - centre
-        if x.numel() and max(map(abs, x.detach().aminmax())) <= _LONG_COLUMN:
-            return _Within.apply(x, limit)
-    else:
-        x, z = x - centre, z - centre
-    long = z.detach().abs().flatten(0, -2).amax(0) > _LONG_COLUMN
-    if x.dtype != torch.float64 or not long.any():
-        return hardtanh(_by_product(x, z), _LEAST, limit)
-    total = _by_product(x[..., ~long], z[..., ~long])
-    for column in long.nonzero()[:, 0].tolist():
-        total = total + (x[..., :, None, column] - z[..., None, :, column]).square()
-    return hardtanh(total, _LEAST, limit)
+    centre = xp.detach(z).mean(-2, keepdims=True)
+    long = _long_columns(z := z - centre)
+    short = sorted(set(range(z.shape[-1])) - set(long)) if long else slice(None)
+    right = _as_right(z[..., short]).mT
+
+    def from_rows(x: Array) -> Array:
+        x = x - centre
+        total = _as_left(x[..., short] if long else x) @ right
+        for column in long:
+            total = total + (x[..., :, None, column] - z[..., None, :, column]) ** 2
+        return xp.clamp_(total, _LEAST, limit)
+
+    return from_rows
 
 
-def _by_product(x: Tensor, z: Tensor) -> Tensor:
-    """‖x‖² + ‖z‖² − 2xᵀz as one matrix product."""
-    x_norm, z_norm = (_shrunk(rows.square().sum(-1, keepdim=True)) for rows in (x, z))
-    left = torch.cat([-2 * x, x_norm, torch.ones_like(x_norm)], -1)
-    return left @ torch.cat([z, torch.ones_like(z_norm), z_norm], -1).mT
+def _long_columns(centred: Array) -> list[int]:
+    xp = namespace(centred)
+    spans = xp.max(abs(xp.detach(centred)).reshape(-1, centred.shape[-1]), axis=0)
+    return to_numpy(spans > _LONG_COLUMN).nonzero()[0].tolist() if centred.dtype == xp.float64 else []
 
 
-class _Within(torch.autograd.Function):
+def _as_left(x: Array) -> Array:
+    """[x, ‖x‖², 1], whose product with [−2z, 1, ‖z‖²] is ‖x − z‖²."""
+    xp = namespace(x)
+    norms = _shrunk(xp.vecdot(x, x))[..., None]
+    return xp.concat([x, norms, xp.ones_like(norms)], axis=-1)
+
+
+def _as_right(z: Array) -> Array:
+    xp = namespace(z)
+    norms = _shrunk(xp.vecdot(z, z))[..., None]
+    return xp.concat([-2 * z, xp.ones_like(norms), norms], axis=-1)
+
+
+def _within(x: Array, limit: float) -> tuple[Array, Callable[[Array], Array]]:
     """The distances within each batch of centred rows, with one product forward and one back."""
+    xp = namespace(x)
+    squares = x @ (-2 * x).mT
+    norms = _shrunk(-0.5 * xp.diagonal(squares))
+    squares += norms[..., None]
+    squares += norms[..., None, :]
+    squares = xp.clamp_(squares, _LEAST, limit)
 
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, limit: float) -> Tensor:
-        products = x @ x.mT
-        norms = _shrunk(products.diagonal(0, -2, -1))
-        squares = products.mul_(-2).add_(norms[..., None]).add_(norms[..., None, :]).clamp_(_LEAST, limit)
-        ctx.save_for_backward(x, squares)
-        ctx.limit = limit
-        return squares
+    def back(upstream: Array) -> Array:
+        weights = xp.unclamped(upstream + upstream.mT, squares, _LEAST, limit)
+        xp.diagonal(weights).sub_(weights.sum(-1))
+        return weights.mul_(-2) @ x
 
-    @staticmethod
-    @torch.autograd.function.once_differentiable
-    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None]:
-        x, squares = ctx.saved_tensors
-        weights = torch.ops.aten.hardtanh_backward(upstream + upstream.mT, squares, _LEAST, ctx.limit)
-        weights.diagonal(0, -2, -1).sub_(weights.sum(-1))
-        return weights.mul_(-2) @ x, None
+    return squares, back
 
 
-def _shrunk(norms: Tensor) -> Tensor:
-    """Shrinking squared norms by their rounding error puts equal rows at distance 0."""
-    return (1 - 8 * torch.finfo(norms.dtype).eps) * norms
+def _shrunk(norms: Array) -> Array:
+    """Shrinking squared norms by eight times their rounding error puts equal rows at distance 0."""
+    return (1 - 2.0 ** (-49 if norms.dtype.itemsize == 8 else -20)) * norms

@@ -3,16 +3,15 @@
 import math
 from typing import Any
 
-import torch
-from torch import Tensor
+import numpy as np
 
-from kernwise.kernels.base import Kernel, Start, normal
+from kernwise.arrays import Array, like, namespace, to_numpy
+from kernwise.arrays.randomness import Generator, normal
+from kernwise.kernels.base import Against, Kernel, Start
 from kernwise.kernels.parameter import as_parameter
 from kernwise.kernels.stationary import per_column
-from kernwise.storage import storable
 
 
-@storable
 class Linear(Kernel):
     """variance · Σₐ (xₐ − centerₐ)(x′ₐ − centerₐ) / lengthscaleₐ²: Bayesian linear regression.
 
@@ -20,31 +19,28 @@ class Linear(Kernel):
     it is not learned, and defaults to the training rows' mean. Add a :class:`Constant` for a free intercept.
     """
 
-    center: Tensor | None
-
     def __init__(self, lengthscale: Any = None, variance: Any = None, center: Any = None) -> None:
-        super().__init__()
         self.lengthscale = as_parameter(lengthscale)
         self.variance = as_parameter(variance)
-        self.register_buffer("center", None if center is None else torch.as_tensor(center, dtype=torch.float64))
+        self.center = None if center is None else np.array(to_numpy(center), np.float64)
 
-    def _scaled(self, x: Tensor) -> Tensor:
+    def _scaled(self, x: Array) -> Array:
         if self.center is not None:
-            x = x - per_column(self.center, x, "centres")
-        return x * (self.variance().sqrt() / per_column(self.lengthscale(), x, "length-scales"))
+            x = x - per_column(like(self.center, x), x, "centres")
+        return x * (self.variance.at(x) ** 0.5 / per_column(self.lengthscale.at(x), x, "length-scales"))
 
-    def forward(self, x: Tensor, z: Tensor) -> Tensor:
-        left, right = self._scaled(x), self._scaled(z).mT
-        return left * right if x.shape[-1] == 1 else left @ right
+    def _against(self, z: Array) -> Against:
+        right = self._scaled(z).mT
+        return lambda x: self._scaled(x) * right if x.shape[-1] == 1 else self._scaled(x) @ right
 
     def initialize(self, start: Start) -> None:
         if self.center is None:
-            self.center = start.x.mean(0)
+            self.center = to_numpy(start.x.mean(0))
         self.lengthscale.default_to(start.spread * math.sqrt(start.x.shape[1]))
         start.set_variance(self.variance)
 
-    def waves(self, x: Tensor, count: int, generator: torch.Generator) -> Tensor:
-        return self._scaled(x) @ normal([x.shape[1], count], generator, x).sign()
+    def waves(self, x: Array, count: int, generator: Generator) -> Array:
+        return self._scaled(x) @ namespace(x).sign(normal([x.shape[1], count], generator, x))
 
     def __repr__(self) -> str:
         center = "" if self.center is None else f", center={as_parameter(self.center, step=1.0)!r}"

@@ -1,17 +1,22 @@
-"""How a network's weights go into the model file."""
+"""How a built-in torch module goes into the model file: as its constructor's arguments and its weights."""
 
-import inspect
+from typing import Any, Self
 
+import torch
 from torch import Tensor, nn
 
 
 class StoredModule(nn.Module):
-    """A module that is saved as its constructor's arguments, plus the weights that those do not hold."""
+    @property
+    def weights(self) -> dict[str, Tensor]:
+        return dict(self.state_dict())
 
-    def stored_state(self) -> dict[str, Tensor]:
-        arguments = inspect.signature(type(self)).parameters
-        return {name: value for name, value in self.state_dict().items() if name.split(".")[0] not in arguments}
-
-    def restore_state(self, state: dict[str, Tensor]) -> None:
-        self.load_state_dict(self.state_dict() | state, assign=True)
-        self.eval().requires_grad_(False)
+    @classmethod
+    def restored(cls, weights: dict[str, Tensor], **arguments: Any) -> Self:
+        """The module with these weights. It takes no memory of its own, so sizes that do not match cost nothing."""
+        if arguments.get("depth", 0) > len(weights):
+            raise ValueError(f"{len(weights)} tensors cannot hold {arguments['depth']:,} layers")
+        with torch.device("meta"):
+            module = cls(**arguments)
+        module.load_state_dict(weights, assign=True)
+        return module.eval().requires_grad_(False)

@@ -16,17 +16,19 @@ _LEAST_SHARE = 0.15
 _ROWS = 1000
 
 
-def swapped(x: Tensor, rate: float) -> Tensor:
-    return torch.where(torch.rand_like(x) < rate, x.roll(1, 0), x) if rate else x
+def swapped(x: Tensor, rate: float, generator: torch.Generator) -> Tensor:
+    if not rate:
+        return x
+    return torch.where(torch.rand(x.shape, generator=generator, device=x.device) < rate, x.roll(1, 0), x)
 
 
 @torch.no_grad()
-def swap_rate(predict: Callable[[Tensor], Tensor], seen: Batch, held: Batch) -> float:
+def swap_rate(predict: Callable[[Tensor], Tensor], seen: Batch, held: Batch, generator: torch.Generator) -> float:
     """The rate at which swaps change predictions by as much as held-out rows err beyond ``seen`` ones, or 0 if low."""
     x, y, seen_x, seen_y = (part[:_ROWS] for part in (*held[:2], *seen[:2]))
     clean = predict(x)
     # One outlier in a batch would decide a ratio of squared errors.
     ratio = (predict(seen_x) - seen_y).abs().median() / ((clean - y).abs().median() + 1e-30)
     overfit = (1 - ratio**2) * (clean - y).square().mean()
-    share = float(overfit / ((predict(swapped(x, _MAX_RATE)) - clean).square().mean() + 1e-30))
+    share = float(overfit / ((predict(swapped(x, _MAX_RATE, generator)) - clean).square().mean() + 1e-30))
     return _MAX_RATE * min(share, 1.0) if share > _LEAST_SHARE else 0.0

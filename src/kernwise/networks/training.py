@@ -10,11 +10,15 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from kernwise.arrays.memory import reuse_freed_memory
 from kernwise.errors import FitError
 from kernwise.networks.batches import Batch, Batches
+from kernwise.networks.chance import beyond_chance
+from kernwise.networks.head import HeadedModule
 from kernwise.networks.optimizer import Adam, Optimizer, Soap
-from kernwise.networks.predictor import Predictor, run_in_blocks
+from kernwise.networks.seeding import global_generator_for
 from kernwise.networks.swapping import swap_rate, swapped
+from kernwise.prediction.networks import run_in_blocks
 from kernwise.storage import Checkpoint
 from kernwise.team import Team
 
@@ -51,41 +55,35 @@ def fast_dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
-def seed_torch(seed: int, device: torch.device) -> None:
-    """Seed the global generators that weights and dropout draw from. The caller has forked them."""
-    torch.default_generator.manual_seed(seed)
-    if device.type == "cuda":
-        with torch.cuda.device(device):
-            torch.cuda.manual_seed(seed)
-
-
 def train(
-    model: Predictor,
+    model: HeadedModule,
     batches: Batches,
     held: Batch | None,
     schedule: Schedule,
     checkpoint: Checkpoint,
     advance: Callable[[float], None],
+    seed: int,
 ) -> int:
     """Train ``model`` in place, and return the step whose weights it keeps.
 
     It goes in legs. Each starts from the leader's state and a seed of its own, so a run that resumes from the
     ``checkpoint`` repeats an unbroken one. ``advance`` is told each share of the work as it is done.
     """
-    team, seed = batches.team, int(torch.randint(2**31, ()))
+    reuse_freed_memory()
+    team = batches.team
     run = _Run(model, schedule, team)
     state = team.agree(checkpoint.begin() or run.state())
     advance(state["step"] / schedule.steps)
     stream, leg = batches.draw(schedule.batch, seed, state["step"]), math.ceil(schedule.steps / _CHECKS)
     while "optimizer" in state:
         run.restore(state)
-        seed_torch(seed + 1 + run.step * team.size + team.rank, team.device)
-        for batch in itertools.islice(stream, min(leg, run.stop - run.step)):
-            run.learn(batch)
-        run.check(batch, held)
+        run.generator.manual_seed(own_seed := seed + 1 + run.step * team.size + team.rank)
+        with global_generator_for(model.body, own_seed, team.device):
+            for batch in itertools.islice(stream, min(leg, run.stop - run.step)):
+                run.learn(batch)
+            run.check(batch, held)
         checkpoint.keep(state := team.agree(run.state()))
         advance(leg / schedule.steps)
-    seed_torch(seed, team.device)
     model.eval().load_state_dict(state["best_weights"])
     return state["best_step"]
 
@@ -93,10 +91,10 @@ def train(
 class _Run:
     """A model in training, the running average of its weights, and the best such average so far."""
 
-    def __init__(self, model: Predictor, schedule: Schedule, team: Team) -> None:
+    def __init__(self, model: HeadedModule, schedule: Schedule, team: Team) -> None:
         self.model, self.schedule, self.team = model.train(), schedule, team
         model.zero_grad()
-        self.dtype = fast_dtype(team.device)
+        self.dtype, self.generator = fast_dtype(team.device), torch.Generator(team.device)
         self.optimizer = _optimizer(model, self.dtype)
         self.average = copy.deepcopy(model).eval().requires_grad_(False)
         self.pairs = list(zip(self.average.state_dict().values(), model.state_dict().values(), strict=True))
@@ -116,7 +114,7 @@ class _Run:
         x, y, weights = batch
         self.step += 1
         with torch.autocast(x.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16):
-            _, mean, log_std = self.model(swapped(x, self.swap_rate))
+            _, mean, log_std = self.model(swapped(x, self.swap_rate, self.generator))
         squares = (y - mean).square()
         error, noise_loss = weights @ squares, (log_std + 0.5 * squares.detach() * torch.exp(-2 * log_std)).sum()
         own = error.detach(), error.new_tensor(len(y))
@@ -143,7 +141,7 @@ class _Run:
         if held is not None:
             x, y, weights = held
             if x.ndim == 2 and not self.schedule.is_plain and self.step >= _FIRST_SWAPS * self.schedule.steps:
-                self.swap_rate = swap_rate(self._predict, seen, held)
+                self.swap_rate = swap_rate(self._predict, seen, held, self.generator)
             errors = weights * (self._predict(x) - y).square()
             if self.best_errors is None or errors.mean() < self.best_errors.mean():
                 self.best_errors = errors
@@ -179,12 +177,10 @@ def _clearly_worse(errors: Tensor, best: Tensor) -> bool:
 
     A row or two beside a jump can raise the squared error alone, so the absolute error must have risen too.
     """
-    gaps = errors - best
-    is_beyond_chance = gaps.mean() > 1.1 * gaps.std(correction=0) / math.sqrt(len(gaps))
-    return bool(is_beyond_chance and errors.sqrt().mean() > best.sqrt().mean())
+    return beyond_chance(errors - best, 1.1) and bool(errors.sqrt().mean() > best.sqrt().mean())
 
 
-def _optimizer(model: Predictor, dtype: torch.dtype) -> Optimizer:
+def _optimizer(model: HeadedModule, dtype: torch.dtype) -> Optimizer:
     """SOAP on the body's matrices, and Adam on the rest."""
     peak = getattr(model.body, "learning_rate", DEFAULT_RATE)
     embedding: list[Tensor] = getattr(model.body, "embedding_parameters", list)()

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from kernwise.models.metrics import score
+from kernwise.prediction.metrics import score
 from kernwise.report.page import Picture, Section
 
 _NORMAL_95 = 1.959963984540054

@@ -5,6 +5,5 @@ from kernwise.solvers.basis import Fourier, Inducing
 from kernwise.solvers.exact import Exact
 from kernwise.solvers.kiss import Kiss
 from kernwise.solvers.neighbors import Neighbors
-from kernwise.solvers.optimize import maximize
 
-__all__ = ["Exact", "Fourier", "Inducing", "Kiss", "Neighbors", "Posterior", "Solver", "maximize"]
+__all__ = ["Exact", "Fourier", "Inducing", "Kiss", "Neighbors", "Posterior", "Solver"]

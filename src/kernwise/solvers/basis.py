@@ -7,29 +7,26 @@ variance that the basis misses.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
-import torch
-from torch import Tensor
-
-from kernwise.bases import Basis, FourierBasis, InducingBasis, block_rows, choose_pivots, gram, prior_functions
-from kernwise.errors import FitError
+from kernwise.arrays import Array, Plain, like, namespace
+from kernwise.arrays.cholesky import Factor, cholesky, invert_factor_
+from kernwise.arrays.randomness import Generator, normal
+from kernwise.bases import Basis, FourierBasis, InducingBasis, blocks, choose_pivots, gram, prior_functions
 from kernwise.kernels import Kernel
-from kernwise.kernels.base import normal
-from kernwise.solvers.algebra import LOG_2PI, cholesky, half_solve, log_determinant, solve, with_gradient
+from kernwise.solvers.algebra import LOG_2PI
 from kernwise.solvers.base import Posterior, Solver
-from kernwise.storage import storable
 
 # `update` adds basis functions where new rows are missed this many times more than the old ones were.
 _NOVELTY = 30.0
 _MAX_NEW_PIVOTS = 1024
 
 
-@storable
 @dataclass(frozen=True)
-class Sums:
+class Sums(Plain):
     """All that the posterior keeps of the rows: G, their count, Σ log σᵢ², and the variance that the basis missed."""
 
-    gram: Tensor
+    gram: Array
     count: int
     log_noise: float
     missed: float
@@ -40,38 +37,40 @@ class Sums:
 
     def widened(self, rank: int) -> "Sums":
         """The sums in a basis that has gained functions which are 0 at these rows."""
-        old = torch.tensor([*range(len(self.gram) - 1), rank], device=self.gram.device)
-        wide = self.gram.new_zeros(rank + 1, rank + 1)
+        old = like([*range(len(self.gram) - 1), rank], self.gram)
+        wide = namespace(old).zeros((rank + 1, rank + 1), dtype=self.gram.dtype, device=old.device)
         wide[old[:, None], old] = self.gram
         return replace(self, gram=wide)
 
-    def solved(self) -> tuple[Tensor, Tensor, Tensor]:
+    def solved(self) -> tuple[Factor, Array, Array]:
         """The factor of M, the weights w, and log p(y)."""
-        precision, u = self.gram[:-1, :-1].clone(), self.gram[:-1, -1]
-        precision.diagonal().add_(1)
-        factor = cholesky(precision)
-        weights = solve(factor, u[:, None])[:, 0]
+        xp = namespace(self.gram)
+        precision, u = xp.copy(self.gram[:-1, :-1]), self.gram[:-1, -1]
+        xp.diagonal(precision)[...] += 1
+        factor = Factor(cholesky(precision))
+        weights = factor.solve(u[:, None])[:, 0]
         misfit = self.gram[-1, -1] - u @ weights
-        return factor, weights, -0.5 * (misfit + log_determinant(factor) + self.log_noise + self.count * LOG_2PI)
+        return factor, weights, -0.5 * (misfit + factor.log_determinant() + self.log_noise + self.count * LOG_2PI)
 
 
-def _chunks(basis: Basis, *arrays: Tensor) -> Iterator[tuple[Tensor, ...]]:
-    size = block_rows(basis.rank, least=1024)
-    return zip(*(array.split(size) for array in arrays), strict=True)
+def _chunks(basis: Basis, *arrays: Array) -> Iterator[list[Array]]:
+    return ([array[rows] for array in arrays] for rows in blocks(len(arrays[0]), basis.rank, least=1024))
 
 
-@torch.no_grad()
-def gather(basis: Basis, x: Tensor, y: Tensor, noise: Tensor, features: Callable[[Tensor], Tensor]) -> Sums:
+def gather(basis: Basis, x: Array, y: Array, noise: Array, features: Callable[[Array], Array]) -> Sums:
     """One pass over the rows."""
-    missed = []
+    xp, missed = namespace(x), []
 
-    def scaled_rows() -> Iterator[Tensor]:
+    def scaled_rows() -> Iterator[Array]:
         for x_part, y_part, noise_part in _chunks(basis, x, y, noise):
             phi = features(x_part)
             missed.append(basis.missed(x_part, phi).sum())
-            yield torch.cat([phi.T, y_part[None]]).mul_(noise_part.rsqrt()).T
+            columns = xp.concat([phi.T, y_part[None]])
+            columns *= noise_part**-0.5
+            yield columns.T
 
-    return Sums(gram(scaled_rows()), len(x), float(noise.log().sum()), float(sum(missed)))
+    with xp.untracked():
+        return Sums(gram(scaled_rows()), len(x), float(xp.log(noise).sum()), float(sum(missed)))
 
 
 class BasisSolver(Solver):
@@ -80,43 +79,43 @@ class BasisSolver(Solver):
     # Whether to subtract tr(K − ΦΦᵀ) / 2σ². Without it, a basis that can miss much of the kernel overfits.
     penalised = False
 
-    def basis(self, kernel: Kernel, x: Tensor) -> Basis:
+    def basis(self, kernel: Kernel, x: Array) -> Basis:
         raise NotImplementedError
 
-    def log_likelihood(self, kernel: Kernel, x: Tensor, y: Tensor, noise: Tensor) -> Tensor:
-        basis = self.basis(kernel, x)
+    def log_likelihood(self, kernel: Kernel, x: Array, y: Array, noise: Array) -> Array:
+        xp, basis = namespace(x), self.basis(kernel, x)
         factor, weights, value = gather(basis, x, y, noise, basis.training_features).solved()
-        if not (self.penalised or torch.is_grad_enabled()):
+        if not (self.penalised or xp.is_tracking()):
             return value
         # The second pass pushes ∂ log p / ∂Φ = (y − Φw) wᵀ / σ² − ΦM⁻¹ / σ² back through one chunk at a time.
-        spread = torch.cholesky_inverse(factor) + torch.outer(weights, weights)
-        parameters = [p for p in kernel.parameters() if p.requires_grad]
-        inputs: list[Tensor] = []
-        gradients: list[Tensor | None] = []
+        inverse = invert_factor_(factor.lower)
+        spread = inverse.T @ inverse + weights[:, None] * weights
+        parameters = [p for p in kernel.parameters() if p.requires_grad] if xp.is_tracking() else []
+        inputs: list[Array] = []
+        gradients: list[Array | None] = []
         for x_part, y_part, noise_part in _chunks(basis, x, y, noise):
             phi = basis.training_features(x_part)
-            penalty = (basis.missed(x_part, phi) / noise_part).sum() / -2 if self.penalised else phi.new_zeros(())
-            value = value + penalty.detach()
-            if not torch.is_grad_enabled():
+            penalty = (basis.missed(x_part, phi) / noise_part).sum() / -2 if self.penalised else xp.zeros_like(value)
+            value = value + xp.detach(penalty)
+            if not xp.is_tracking():
                 continue
-            with torch.no_grad():
+            with xp.untracked():
                 residual = y_part - phi @ weights
-                slope = torch.addmm(torch.outer(weights, y_part), spread, phi.T, alpha=-1).div_(noise_part)
+                slope = xp.add_matmul_(weights[:, None] * y_part, spread, phi.T, -1).div_(noise_part)
                 in_noise = 0.5 * (y_part * residual / noise_part - (slope * phi.T).sum(0) - 1) / noise_part
-            local = with_gradient(penalty, [phi, y_part, noise_part], [slope.T, -residual / noise_part, in_noise])
+            local = xp.with_gradient(penalty, [phi, y_part, noise_part], [slope.T, -residual / noise_part, in_noise])
             wanted = parameters + [part for part in (x_part, y_part, noise_part) if part.requires_grad]
             if wanted:
                 inputs += wanted
-                gradients += torch.autograd.grad(local + penalty, wanted, retain_graph=True, allow_unused=True)
-        return with_gradient(value, inputs, gradients)
+                gradients += xp.gradients(local + penalty, wanted)
+        return xp.with_gradient(value, inputs, gradients) if inputs else value
 
-    @torch.no_grad()
-    def condition(self, kernel: Kernel, x: Tensor, y: Tensor, noise: Tensor) -> Posterior:
-        basis = self.basis(kernel, x)
-        return BasisPosterior(basis, gather(basis, x, y, noise, basis.training_features))
+    def condition(self, kernel: Kernel, x: Array, y: Array, noise: Array) -> Posterior:
+        with namespace(x).untracked():
+            basis = self.basis(kernel, x)
+            return BasisPosterior(basis, gather(basis, x, y, noise, basis.training_features))
 
 
-@storable
 @dataclass(frozen=True)
 class Inducing(BasisSolver):
     """At most ``rank`` training rows as inducing points. The likelihood is the variational lower bound.
@@ -128,14 +127,10 @@ class Inducing(BasisSolver):
     name = "inducing"
     penalised = True
 
-    def basis(self, kernel: Kernel, x: Tensor) -> Basis:
-        try:
-            return InducingBasis(kernel, x[choose_pivots(kernel, x, self.rank)].detach())
-        except torch.linalg.LinAlgError as error:
-            raise FitError("the kernel matrix of the inducing points is not positive definite") from error
+    def basis(self, kernel: Kernel, x: Array) -> Basis:
+        return InducingBasis(kernel, namespace(x).detach(x[choose_pivots(kernel, x, self.rank)]))
 
 
-@storable
 @dataclass(frozen=True)
 class Fourier(BasisSolver):
     """``rank`` random Fourier features. The error in the kernel shrinks as 1/√rank."""
@@ -143,53 +138,63 @@ class Fourier(BasisSolver):
     rank: int = 1024
     name = "fourier"
 
-    def basis(self, kernel: Kernel, x: Tensor) -> Basis:
-        return FourierBasis(kernel, self.rank)
+    def basis(self, kernel: Kernel, x: Array) -> Basis:
+        return FourierBasis.drawn(kernel, self.rank, x)
 
 
-@storable
 class BasisPosterior(Posterior):
-    """The posterior of the basis weights. It keeps sums, not the training rows."""
+    """The posterior of the basis weights. It keeps sums, not the training rows.
 
-    def __init__(self, basis: Basis, sums: Sums) -> None:
+    Given the solved ``weights`` w, it factorises M only once a variance is asked for.
+    """
+
+    def __init__(self, basis: Basis, sums: Sums, weights: Array | None = None) -> None:
         self.basis, self.sums, self.n_rows = basis, sums, sums.count
         self.kernel, self.width, self.name = basis.kernel, basis.rank, basis.name
-        self._factor, self._weights, self._log_likelihood = sums.solved()
+        if basis.rank + 1 != len(sums.gram):
+            raise ValueError(f"the basis has {basis.rank:,} functions, and the sums are of {len(sums.gram) - 1:,}")
+        if weights is None:
+            self._factor, weights, _ = sums.solved()
+        self.weights = weights
 
-    def moments(self, x: Tensor, with_variance: bool) -> tuple[Tensor, Tensor | None]:
+    @cached_property
+    def _factor(self) -> Factor:
+        return self.sums.solved()[0]
+
+    def moments(self, x: Array, with_variance: bool) -> tuple[Array, Array | None]:
         phi = self.basis.features(x)
         if not with_variance:
-            return phi @ self._weights, None
-        return phi @ self._weights, half_solve(self._factor, phi.T).square().sum(0) + self.basis.missed(x, phi)
+            return phi @ self.weights, None
+        return phi @ self.weights, self._factor.squared_norms(phi) + self.basis.missed(x, phi)
 
-    def covariance(self, x: Tensor) -> Tensor:
-        phi = self.basis.features(x.flatten(0, -2))
-        phi, root = (part.unflatten(0, x.shape[:-1]) for part in (phi, half_solve(self._factor, phi.T).T))
-        return root @ root.mT + (self.kernel(x) - phi @ phi.mT if self.basis.is_projection else 0)
+    def covariance(self, x: Array) -> Array:
+        phi = self.basis.features(x.reshape(-1, x.shape[-1]))
+        phi, root = (part.reshape(*x.shape[:-1], -1) for part in (phi, self._factor.half_solve(phi.T).T))
+        return root @ root.mT + (self.kernel.forward(x, x) - phi @ phi.mT if self.basis.is_projection else 0)
 
-    def functions(self, count: int, generator: torch.Generator) -> Callable[[Tensor], Tensor]:
-        draws = normal([self.basis.rank, count], generator, self._weights)
-        weights = self._weights[:, None] + torch.linalg.solve_triangular(self._factor.T, draws, upper=True)
+    def functions(self, count: int, generator: Generator) -> Callable[[Array], Array]:
+        draws = normal([self.basis.rank, count], generator, self.weights)
+        weights = self.weights[:, None] + self._factor.back_solve(draws)
         prior = prior_functions(self.kernel, count, generator)
 
-        def values(x: Tensor) -> Tensor:
+        def values(x: Array) -> Array:
             # A prior draw, scaled to the variance that the basis misses, takes over where the basis fades.
             phi = self.basis.features(x)
-            share = self.basis.missed(x, phi) / self.kernel.diagonal(x).clamp(min=1e-300)
-            return phi @ weights + share.sqrt()[:, None] * prior(x)
+            share = self.basis.missed(x, phi) / self.kernel.diagonal(x).clip(min=1e-300)
+            return phi @ weights + share[:, None] ** 0.5 * prior(x)
 
-        return lambda x: torch.cat([values(x[rows]) for rows in self._blocks(x)])
+        return lambda x: namespace(x).concat([values(x[rows]) for rows in self._blocks(x)])
 
-    @torch.no_grad()
-    def update(self, x: Tensor, y: Tensor, noise: Tensor) -> "BasisPosterior":
+    def update(self, x: Array, y: Array, noise: Array) -> "BasisPosterior":
         basis, sums = self.basis, self.sums
-        if basis.is_projection:
-            tolerance = max(1e-7, _NOVELTY * sums.missed / sums.count / float(self.kernel.diagonal(x).mean()))
-            pivots = choose_pivots(self.kernel, x, _MAX_NEW_PIVOTS, min(tolerance, 0.5), parent=basis)
-            if len(pivots):
-                basis = InducingBasis(self.kernel, x[pivots], parent=basis)
-                sums = sums.widened(basis.rank)
-        return BasisPosterior(basis, sums + gather(basis, x, y, noise, basis.features))
+        with namespace(x).untracked():
+            if basis.is_projection:
+                tolerance = max(1e-7, _NOVELTY * sums.missed / sums.count / float(self.kernel.diagonal(x).mean()))
+                pivots = choose_pivots(self.kernel, x, _MAX_NEW_PIVOTS, min(tolerance, 0.5), parent=basis)
+                if len(pivots):
+                    basis = InducingBasis(self.kernel, x[pivots], parent=basis)
+                    sums = sums.widened(basis.rank)
+            return BasisPosterior(basis, sums + gather(basis, x, y, noise, basis.features))
 
     def log_likelihood(self) -> float:
-        return float(self._log_likelihood)
+        return float(self.sums.solved()[2])

@@ -2,19 +2,16 @@
 
 from dataclasses import dataclass
 
-from torch import Tensor
-
+from kernwise.arrays import Array, namespace
 from kernwise.bases import Basis, GridBasis
 from kernwise.bases.grid import RankTooHighError
 from kernwise.kernels import Kernel
-from kernwise.solvers.base import Posterior
+from kernwise.solvers.base import Posterior, own_rows
 from kernwise.solvers.basis import BasisSolver
 from kernwise.solvers.neighbors import Neighbors
 from kernwise.solvers.toeplitz import ToeplitzPosterior
-from kernwise.storage import storable
 
 
-@storable
 @dataclass(frozen=True)
 class Kiss(BasisSolver):
     """A grid over the rows' bounding box, with ``size`` nodes on each axis or as many as the kernel needs.
@@ -26,17 +23,18 @@ class Kiss(BasisSolver):
     size: int | None = None
     name = "kiss"
 
-    def basis(self, kernel: Kernel, x: Tensor) -> Basis:
-        return GridBasis(kernel, x.detach().amin(0), x.detach().amax(0), self.size)
+    def basis(self, kernel: Kernel, x: Array) -> Basis:
+        xp = namespace(x)
+        return GridBasis(kernel, xp.min(xp.detach(x), axis=0), xp.max(xp.detach(x), axis=0), self.size)
 
-    def log_likelihood(self, kernel: Kernel, x: Tensor, y: Tensor, noise: Tensor) -> Tensor:
+    def log_likelihood(self, kernel: Kernel, x: Array, y: Array, noise: Array) -> Array:
         try:
             return super().log_likelihood(kernel, x, y, noise)
         except RankTooHighError:
             return Neighbors().log_likelihood(kernel, x, y, noise)
 
-    def condition(self, kernel: Kernel, x: Tensor, y: Tensor, noise: Tensor) -> Posterior:
+    def condition(self, kernel: Kernel, x: Array, y: Array, noise: Array) -> Posterior:
         try:
             return super().condition(kernel, x, y, noise)
         except RankTooHighError:
-            return ToeplitzPosterior(kernel, x, y, noise, self.size)
+            return ToeplitzPosterior.solved(kernel, *own_rows(x, y, noise), self.size)

@@ -3,53 +3,67 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, cached_property
 
-import torch
-from torch import Tensor, nn
+import numpy as np
 
+from kernwise.arrays import Array, like, namespace, to_numpy
+from kernwise.arrays.cholesky import Factor, cholesky
+from kernwise.arrays.randomness import Generator, normal
 from kernwise.bases import blocks, prior_functions
 from kernwise.kernels import Kernel
-from kernwise.kernels.base import normal
-from kernwise.solvers.algebra import LOG_2PI, cholesky, half_solve, solve
-from kernwise.solvers.base import Posterior, Solver
+from kernwise.kernels.base import Among
+from kernwise.kernels.neighborhoods import Neighborhoods
+from kernwise.solvers.algebra import LOG_2PI
+from kernwise.solvers.base import Posterior, Solver, joined_rows, own_rows
 from kernwise.solvers.exact import Exact
 from kernwise.solvers.repeats import merge_repeats
-from kernwise.solvers.search import index_points
-from kernwise.storage import storable
+from kernwise.solvers.search import TREE_ROWS, NeighborIndex, index_points
 
 # The likelihood is a sum over rows; beyond this many it is estimated from a fixed random sample of its terms.
 _LIKELIHOOD_TERMS = 2048
+# Larger than any square that a factor's row can hold.
+_HUGE = 1e300
 
 
-def _joint(kernel: Kernel, x: Tensor, near_x: Tensor, near_noise: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def _joint(kernel: Kernel, x: Array, near_x: Array, near_noise: Array) -> tuple[Array, Array, Array]:
     """For rows (m, d) with neighbours (m, k, d): C (m, k, k), k* (m, k) and k** (m,)."""
-    joint = kernel(torch.cat([near_x, x[:, None]], 1))
-    return joint[:, :-1, :-1] + torch.diag_embed(near_noise), joint[:, -1, :-1], joint[:, -1, -1]
+    xp = namespace(x)
+    points = xp.concat([near_x, x[:, None]], axis=1)
+    joint = kernel.forward(points, points)
+    matrix = xp.copy(joint[:, :-1, :-1])
+    xp.diagonal(matrix)[...] += near_noise
+    return matrix, joint[:, -1, :-1], joint[:, -1, -1]
 
 
-def local_moments(
-    kernel: Kernel, x: Tensor, near_x: Tensor, near_y: Tensor, near_noise: Tensor
-) -> tuple[Tensor, Tensor]:
+def local_moments(kernel: Kernel, x: Array, near_x: Array, near_y: Array, near_noise: Array) -> tuple[Array, Array]:
     """The function's mean and variance at each row, given its own neighbours, with first derivatives."""
-    matrix, cross, prior = _joint(kernel, x, near_x, near_noise)
-    factor, rhs = cholesky(matrix.detach()), torch.stack([cross, near_y], 2)
-    if not (matrix.requires_grad or rhs.requires_grad):
-        weights, whitened = half_solve(factor, rhs).unbind(2)
-        return (weights * whitened).sum(1), prior - weights.square().sum(1)
+    xp, (matrix, cross, prior) = namespace(x), _joint(kernel, x, near_x, near_noise)
     # Both expressions are stationary in b = C⁻¹k* and α = C⁻¹y, so no gradient needs to pass through the solve.
-    b, alpha = solve(factor, rhs.detach()).unbind(2)
+    solved = Factor(cholesky(xp.detach(matrix))).solve(xp.detach(xp.stack([cross, near_y], axis=2)))
+    b, alpha = solved[:, :, 0], solved[:, :, 1]
     gap = cross - (matrix @ b[:, :, None])[:, :, 0]
     return (b * near_y + alpha * gap).sum(1), prior - (b * (cross + gap)).sum(1)
 
 
-def _coordinates(kernel: Kernel, x: Tensor) -> Tensor:
-    coordinates = kernel.coordinates(x).detach()
+@cache
+def _bordered_layout(k: int) -> np.ndarray:
+    """Where each entry of [[C, ·, ·], [k*ᵀ, huge, ·], [yᵀ, 0, huge]] stands among [pairs, C's diagonal, y, huge, 0]."""
+    pairs = k * (k + 1) // 2
+    layout = np.full((k + 2, k + 2), pairs + 2 * k + 1)
+    layout[np.tril_indices(k + 1, -1)] = np.arange(pairs)
+    layout[np.diag_indices(k + 2)] = [*range(pairs, pairs + k), pairs + 2 * k, pairs + 2 * k]
+    layout[-1, :k] = pairs + k + np.arange(k)
+    return layout.ravel()
+
+
+def _coordinates(kernel: Kernel, x: Array) -> Array:
+    coordinates = namespace(x).detach(kernel.coordinates(x))
     if coordinates.shape[1] == 0:
         raise ValueError(f"solver='neighbors' needs a kernel with a length-scale, not {kernel!r}. Use 'inducing'.")
     return coordinates
 
 
-@storable
 @dataclass(frozen=True)
 class Neighbors(Solver):
     """``count`` neighbours a row. The likelihood is Vecchia's: each row given its nearest earlier rows."""
@@ -57,127 +71,155 @@ class Neighbors(Solver):
     count: int = 32
     name = "neighbors"
 
-    @torch.no_grad()
-    def _plan(self, kernel: Kernel, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def _plan(self, kernel: Kernel, x: Array) -> tuple[Array, Array, Array]:
         """In a random order: the first rows, a sample of the later ones, and the earlier neighbours of each."""
-        generator = torch.Generator().manual_seed(0)
-        order = torch.randperm(len(x), generator=generator).to(x.device)
-        later = self.count + torch.randperm(max(len(x) - self.count, 0), generator=generator)[:_LIKELIHOOD_TERMS]
-        later = later.sort().values.to(x.device)
-        points, near = _coordinates(kernel, x)[order], [order.new_empty(0, self.count)]
+        # The order is drawn by one library, so that a model has one likelihood wherever it keeps its arrays.
+        generator = np.random.default_rng(0)
+        order = generator.permutation(len(x))
+        later = np.sort(self.count + generator.permutation(max(len(x) - self.count, 0))[:_LIKELIHOOD_TERMS])
+        points, near = to_numpy(_coordinates(kernel, x))[order], []
         # Rows are searched in runs: among all that precede the run, and among the earlier rows of the run itself.
         start = self.count
         while start < len(x):
             stop = math.ceil(1.5 * start)
             if len(run := later[(later >= start) & (later < stop)]):
                 parts = (slice(0, start), slice(start, stop))
-                found = torch.cat(
-                    [p.start + index_points(points[p]).nearest(points[run], self.count) for p in parts], 1
-                )
-                distances = (
-                    (points[found] - points[run, None]).square().sum(2).masked_fill(found >= run[:, None], math.inf)
-                )
-                near.append(found.gather(1, distances.topk(self.count, largest=False).indices))
+                found = np.hstack([p.start + index_points(points[p]).nearest(points[run], self.count) for p in parts])
+                distances = np.where(found < run[:, None], ((points[found] - points[run, None]) ** 2).sum(2), np.inf)
+                near.append(np.take_along_axis(found, distances.argsort(kind="stable")[:, : self.count], 1))
             start = stop
-        return order[: self.count], order[later], order[torch.cat(near)]
+        neighbors = np.vstack(near) if near else later
+        return like(order[: self.count], x), like(order[later], x), like(order[neighbors], x)
 
-    def log_likelihood(self, kernel: Kernel, x: Tensor, y: Tensor, noise: Tensor) -> Tensor:
+    def log_likelihood(self, kernel: Kernel, x: Array, y: Array, noise: Array) -> Array:
         first, later, near = self._plan(kernel, x)
         total = Exact().log_likelihood(kernel, x[first], y[first], noise[first])
         for rows in blocks(len(later), self.count**2):
             own, others = later[rows], near[rows]
             mean, variance = local_moments(kernel, x[own], x[others], y[others], noise[others])
-            variance = variance.clamp(min=0) + noise[own]
-            misfit = ((y[own] - mean).square() / variance + variance.log() + LOG_2PI).sum()
+            variance = variance.clip(min=0) + noise[own]
+            misfit = ((y[own] - mean) ** 2 / variance + namespace(x).log(variance) + LOG_2PI).sum()
             total = total - 0.5 * misfit * (len(x) - len(first)) / len(later)
         return total
 
-    def condition(self, kernel: Kernel, x: Tensor, y: Tensor, noise: Tensor) -> "NeighborsPosterior":
-        return NeighborsPosterior(kernel, x, y, noise, self.count)
+    def condition(self, kernel: Kernel, x: Array, y: Array, noise: Array) -> "NeighborsPosterior":
+        _coordinates(kernel, x[:1])
+        return NeighborsPosterior(kernel, *own_rows(x, y, noise), self.count)
 
 
-@storable
 class NeighborsPosterior(Posterior):
-    """The mean is By, with sparse weights B from each row's neighbours. It keeps the training rows."""
+    """The mean is By, with sparse weights B from each row's neighbours. It keeps the training rows.
+
+    From ``tree_rows`` distinct rows, the search for neighbours may be approximate.
+    """
 
     name = "neighbors"
-    least_rows = 64
+    least_rows = 16
     dense_sample_limit = 128
 
-    def __init__(self, kernel: Kernel, x: Tensor, y: Tensor, noise: Tensor, count: int) -> None:
-        self.kernel, self.count, self.n_rows = kernel, count, len(x)
-        self.x, self.y, self.noise = x.detach().clone(), y.detach(), noise.detach()
-        self.width = count * max(count, x.shape[1] // 4)
-        self._x, self._y, self._noise = merge_repeats(self.x, self.y, self.noise)
-        self._index = index_points(_coordinates(kernel, self._x))
+    def __init__(
+        self, kernel: Kernel, x: Array, y: Array, noise: Array, count: int, tree_rows: int = TREE_ROWS
+    ) -> None:
+        self.kernel, self.count, self.n_rows, self.tree_rows = kernel, count, len(x), tree_rows
+        self.x, self.y, self.noise = x, y, noise
+        self.width = count * max(4 * count, x.shape[1])
 
-    def _nearest(self, x: Tensor) -> Tensor:
+    @cached_property
+    def _distinct(self) -> tuple[Array, Array, Array]:
+        return merge_repeats(self.x, self.y, self.noise)
+
+    @cached_property
+    def _index(self) -> NeighborIndex:
+        return index_points(_coordinates(self.kernel, self._distinct[0]), self.tree_rows)
+
+    @cached_property
+    def _prepared(self) -> tuple[Among, Array]:
+        """The kernel among the distinct rows, and C's diagonal."""
+        x, _, noise = self._distinct
+        with namespace(x).untracked():
+            return self.kernel.among(x), self.kernel.diagonal(x) + noise
+
+    def _nearest(self, x: Array) -> Array:
         return self._index.nearest(_coordinates(self.kernel, x), self.count)
 
-    def moments(self, x: Tensor, with_variance: bool) -> tuple[Tensor, Tensor | None]:
-        near = self._nearest(x)
-        return local_moments(self.kernel, x, self._x[near], self._y[near], self._noise[near])
+    def moments(self, x: Array, with_variance: bool) -> tuple[Array, Array | None]:
+        xp, near = namespace(x), self._nearest(x)
+        if xp.tracks(x):
+            return local_moments(self.kernel, x, *(xp.take_rows(part, near) for part in self._distinct))
+        (among, diagonal), (m, k) = self._prepared, near.shape
+        ends = xp.zeros((m, 2), dtype=x.dtype, device=x.device)
+        ends[:, 0] = _HUGE
+        entries = xp.concat([among(x, Neighborhoods(near)), diagonal[near], self._distinct[1][near], ends], axis=1)
+        # L⁻¹k* and L⁻¹y are the last rows of the factor of C with k* and y as its border.
+        factor = cholesky(xp.take_columns(entries, like(_bordered_layout(k), x)).reshape(m, k + 2, k + 2))
+        weights, whitened = factor[:, k, :k], factor[:, k + 1, :k]
+        return xp.vecdot(weights, whitened), self.kernel.diagonal(x) - xp.vecdot(weights, weights)
 
-    def _weights(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def _weights(self, x: Array) -> tuple[Array, Array, Array]:
         """For batches (b, m, d): the training rows (b, u) that each uses, and its B as (b, m, k) positions among
         them and (b, m, k) weights."""
-        flat = x.flatten(0, 1)
+        xp, flat, (points, _, noise) = namespace(x), x.reshape(-1, x.shape[-1]), self._distinct
         near, weights = self._nearest(flat), []
         for rows in self._blocks(flat):
-            matrix, cross, _ = _joint(self.kernel, flat[rows], self._x[near[rows]], self._noise[near[rows]])
-            weights.append(solve(cholesky(matrix.detach()), cross[:, :, None])[:, :, 0])
-        used, positions = _unique_each(near.reshape(len(x), -1))
-        return used, positions.view(*x.shape[:2], -1), torch.cat(weights).view(*x.shape[:2], -1)
+            matrix, cross, _ = _joint(self.kernel, flat[rows], points[near[rows]], noise[near[rows]])
+            weights.append(Factor(cholesky(xp.detach(matrix))).solve(cross[:, :, None])[:, :, 0])
+        used, positions = (like(part, x) for part in _unique_each(to_numpy(near).reshape(len(x), -1)))
+        return used, positions.reshape(*x.shape[:2], -1), xp.concat(weights).reshape(*x.shape[:2], -1)
 
-    def covariance(self, x: Tensor) -> Tensor:
+    def covariance(self, x: Array) -> Array:
         # Local covariances do not fit together into a valid matrix. The covariance of the error f* − By does:
         # K** − BK_X* − K_*X Bᵀ + BCBᵀ, and it has the local variances on its diagonal.
-        shape, x = x.shape[:-1], x.reshape(-1, *x.shape[-2:])
+        xp, shape, x = namespace(x), x.shape[:-1], x.reshape(-1, *x.shape[-2:])
         used, positions, weights = self._weights(x)
-        points, noise = torch.cat([self._x[used], x], 1), torch.cat([self._noise[used], x.new_zeros(x.shape[:2])], 1)
-        index = torch.arange(points.shape[1], device=x.device)
-        positions = torch.cat([positions, index[used.shape[1] :, None].expand(len(x), -1, 1)], 2)
-        weights = torch.cat([-weights, x.new_ones(*x.shape[:2], 1)], 2)
-        half = x.new_empty(len(x), len(index), x.shape[1])
+        points = xp.concat([self._distinct[0][used], x], axis=1)
+        noise = xp.concat([self._distinct[2][used], xp.zeros_like(x[:, :, 0])], axis=1)
+        size, own = points.shape[1], xp.arange(used.shape[1], points.shape[1], device=x.device)
+        positions = xp.concat([positions, xp.broadcast_to(own[:, None], (*x.shape[:2], 1))], axis=2)
+        weights = xp.concat([-weights, xp.ones_like(x[:, :, :1])], axis=2)
+        half = xp.empty((len(x), size, x.shape[1]), dtype=x.dtype, device=x.device)
         # Only the lower triangle of the points' covariance is computed, with its diagonal blocks halved.
-        for rows in blocks(len(index), noise.numel(), least=32):
-            tile = nn.functional.pad(self.kernel(points[:, rows.start :], points[:, rows]), (0, 0, rows.start, 0))
-            tile[:, rows].mul_(0.5).diagonal(0, 1, 2).add_(0.5 * noise[:, rows])
+        for rows in blocks(size, len(x) * size, least=32):
+            tile = xp.zeros((len(x), size, rows.stop - rows.start), dtype=x.dtype, device=x.device)
+            tile[:, rows.start :] = self.kernel.forward(points[:, rows.start :], points[:, rows])
+            xp.diagonal(tile[:, rows])[...] += noise[:, rows]
+            tile[:, rows] *= 0.5
             half[:, rows] = _combine(tile, positions, weights).mT
         lower = _combine(half, positions, weights)
-        return (lower + lower.mT).view(*shape, -1)
+        return (lower + lower.mT).reshape(*shape, -1)
 
-    def functions(self, count: int, generator: torch.Generator) -> Callable[[Tensor], Tensor]:
-        prior = prior_functions(self.kernel, count, generator)
-        errors = self._noise.sqrt()[:, None] * normal([len(self._x), count], generator, self.x)
+    def functions(self, count: int, generator: Generator) -> Callable[[Array], Array]:
+        prior, (points, y, noise) = prior_functions(self.kernel, count, generator), self._distinct
+        errors = noise[:, None] ** 0.5 * normal([len(points), count], generator, points)
 
-        def values(x: Tensor) -> Tensor:
+        def values(x: Array) -> Array:
             (used,), positions, weights = self._weights(x[None])
-            unexplained = self._y[used, None] - prior(self._x[used]) - errors[used]
+            unexplained = y[used, None] - prior(points[used]) - errors[used]
             return prior(x) + _combine(unexplained[None], positions, weights)[0]
 
         return values
 
-    def update(self, x: Tensor, y: Tensor, noise: Tensor) -> "NeighborsPosterior":
-        rows = [torch.cat(pair) for pair in ([self.x, x], [self.y, y], [self.noise, noise])]
-        return Neighbors(self.count).condition(self.kernel, *rows)
+    def update(self, x: Array, y: Array, noise: Array) -> "NeighborsPosterior":
+        return NeighborsPosterior(self.kernel, *joined_rows(self, x, y, noise), self.count, self.tree_rows)
 
-    @torch.no_grad()
     def log_likelihood(self) -> float:
-        return float(Neighbors(self.count).log_likelihood(self.kernel, self.x, self.y, self.noise))
+        with namespace(self.x).untracked():
+            return float(Neighbors(self.count).log_likelihood(self.kernel, self.x, self.y, self.noise))
 
 
-def _unique_each(values: Tensor) -> tuple[Tensor, Tensor]:
+def _unique_each(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each row's distinct values, padded with zeros to one length, and the position of each value among them."""
-    ordered, order = values.sort()
-    ranks = (ordered.diff(prepend=ordered[:, :1]) > 0).cumsum(1)
-    distinct = values.new_zeros(len(values), int(ranks.max()) + 1).scatter_(1, ranks, ordered)
-    return distinct, torch.empty_like(ranks).scatter_(1, order, ranks)
+    order = values.argsort()
+    ordered = np.take_along_axis(values, order, 1)
+    ranks = (np.diff(ordered, prepend=ordered[:, :1]) > 0).cumsum(1)
+    distinct, positions = np.zeros((len(values), ranks.max() + 1), values.dtype), np.empty_like(ranks)
+    np.put_along_axis(distinct, ranks, ordered, 1)
+    np.put_along_axis(positions, order, ranks, 1)
+    return distinct, positions
 
 
-def _combine(values: Tensor, positions: Tensor, weights: Tensor) -> Tensor:
+def _combine(values: Array, positions: Array, weights: Array) -> Array:
     """Σₖ weights[b, i, k] · values[b, positions[b, i, k]]: in each batch, a sparse matrix times a dense one."""
-    starts = values.shape[1] * torch.arange(len(values), device=values.device)[:, None, None]
-    index, table, shares = (part.flatten(0, 1).contiguous() for part in (starts + positions, values, weights))
-    sums = nn.functional.embedding_bag(index, table, per_sample_weights=shares, mode="sum")
-    return sums.unflatten(0, positions.shape[:2])
+    xp = namespace(values)
+    starts = values.shape[1] * xp.arange(len(values), device=values.device)[:, None, None]
+    table, index, shares = (part.reshape(-1, part.shape[2]) for part in (values, starts + positions, weights))
+    return xp.weighted_rows(table, index, shares).reshape(*positions.shape[:2], -1)

@@ -3,18 +3,17 @@
 import math
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
-from functools import cache
 from importlib import import_module
 
 import numpy as np
 import scipy
 import torch
-from threadpoolctl import ThreadpoolController
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.utils import parameters_to_vector
 
+from kernwise.arrays.threads import single_threaded_blas
 from kernwise.errors import FitError
-from kernwise.kernels import Parameter
+from kernwise.kernels.parameter import Learnable, Parameter
 
 Objective = Callable[[], Tensor]
 
@@ -24,21 +23,16 @@ _NUDGE = 1e-3
 _LEAST_CURVATURE = 1e-5
 
 
-@cache
-def _thread_pools() -> ThreadpoolController:
-    # Only a library that is loaded can be limited, and SciPy brings its own OpenBLAS.
-    import_module("scipy.linalg")
-    return ThreadpoolController().select(internal_api="openblas")
-
-
 def one_blas_thread() -> AbstractContextManager[object]:
     """A context for algebra on small matrices, where OpenBLAS's idle threads would spin against torch's."""
-    return _thread_pools().limit(limits=1)
+    # Only a library that is loaded can be limited, and SciPy brings its own OpenBLAS.
+    import_module("scipy.linalg")
+    return single_threaded_blas()
 
 
 @torch.enable_grad()
 def maximize(
-    objective: Objective, module: nn.Module, steps: int, tolerance: float = 1e-6, sketch: Objective | None = None
+    objective: Objective, module: Learnable, steps: int, tolerance: float = 1e-6, sketch: Objective | None = None
 ) -> float:
     """Leave ``module`` at the best parameters found in about ``steps`` evaluations, and return the value there.
 
@@ -59,11 +53,11 @@ def maximize(
 class _Search:
     """The learned parameters as one vector, and the best ``point`` and ``value`` so far."""
 
-    def __init__(self, objective: Objective, module: nn.Module) -> None:
+    def __init__(self, objective: Objective, module: Learnable) -> None:
         self._objective, self._parameters = objective, [p for p in module.parameters() if p.requires_grad]
         limits = {id(m.raw): m.raw_bounds() for m in module.modules() if isinstance(m, Parameter)}
-        ranges = [limits.get(id(p)) or (p.detach() - math.inf, p.detach() + math.inf) for p in self._parameters]
-        self.low, self.high = (_flat(pair[side] for pair in ranges) for side in (0, 1))
+        ranges = [limits.get(id(p)) or (np.full(p.shape, -np.inf), np.full(p.shape, np.inf)) for p in self._parameters]
+        self.low, self.high = (np.concatenate([np.ravel(pair[side]) for pair in ranges]) for side in (0, 1))
         self.value, self.point = -math.inf, _flat(self._parameters)
 
     def assign(self, point: np.ndarray) -> None:

@@ -9,9 +9,8 @@ from functools import reduce
 
 import numpy as np
 import scipy
-import torch
-from torch import Tensor
 
+from kernwise.arrays import Array, namespace, to_numpy
 from kernwise.kernels import Kernel
 from kernwise.kernels.base import GaussianTerm
 from kernwise.solvers.lattice import Lattice
@@ -34,19 +33,19 @@ class Preconditioner:
         raise NotImplementedError
 
 
-def preconditioner(lattice: Lattice, kernel: Kernel, x: Tensor, root: np.ndarray, mass: np.ndarray) -> Preconditioner:
+def preconditioner(lattice: Lattice, kernel: Kernel, x: Array, root: np.ndarray, mass: np.ndarray) -> Preconditioner:
     """``root`` is each row's 1/σ, and ``mass`` each node's share of Σ1/σ²."""
-    terms = kernel.gaussian_terms() or []
+    terms = kernel.gaussian_terms(x) or []
     if len(terms) == 1 and terms[0].frequency is None and x.shape[1] > 1 and max(lattice.sizes) <= _MAX_AXIS_NODES:
         return Kronecker(lattice, terms[0], x, root)
-    return Circulant(lattice, lattice.spectrum(kernel, x), float(mass @ mass / mass.sum()))
+    return Circulant(lattice, lattice.spectrum(kernel, x), float(mass @ mass / mass.sum()), namespace(x).thread_count())
 
 
 class Circulant(Preconditioner):
     """Fourier modes, for any stationary kernel. D is exact for rows of an even ``density`` with no edge."""
 
-    def __init__(self, lattice: Lattice, spectrum: np.ndarray, density: float) -> None:
-        self._sizes, self._workers = lattice.sizes, torch.get_num_threads()
+    def __init__(self, lattice: Lattice, spectrum: np.ndarray, density: float, workers: int) -> None:
+        self._sizes, self._workers = lattice.sizes, workers
         self._kept = spectrum * density > 1e-7 * min(1.0, spectrum.max() * density)
         damping = 1 / (1 + density * spectrum[self._kept])
         self._gain, self.damping = np.sqrt(spectrum[self._kept] * damping), damping.repeat(2)
@@ -68,10 +67,10 @@ class Circulant(Preconditioner):
 class Kronecker(Preconditioner):
     """Products of each axis's modes, for the RBF. D is exact for rows whose columns are independent, edges and all."""
 
-    def __init__(self, lattice: Lattice, term: GaussianTerm, x: Tensor, root: np.ndarray) -> None:
+    def __init__(self, lattice: Lattice, term: GaussianTerm, x: Array, root: np.ndarray) -> None:
         self._bases, spectra = [], []
         total, variance = float(root @ root), float(term.variance)
-        for axis, lengthscale in enumerate(term.lengthscale.expand(x.shape[1]).tolist()):
+        for axis, lengthscale in enumerate(np.broadcast_to(to_numpy(term.lengthscale), x.shape[1]).tolist()):
             line = replace(lattice, **{name: [values[axis]] for name, values in vars(lattice).items()})
             nodes = np.arange(line.sizes[0]) * line.steps[0] / lengthscale
             values, vectors = np.linalg.eigh(np.exp(-0.5 * (nodes[:, None] - nodes).clip(-12, 12) ** 2))

@@ -10,17 +10,16 @@ from functools import cached_property
 
 import numpy as np
 import scipy
-import torch
-from torch import Tensor
 
+from kernwise.arrays import Array, like, namespace, to_numpy
+from kernwise.arrays.randomness import Generator
 from kernwise.errors import FitError
 from kernwise.kernels import Kernel
-from kernwise.solvers.base import Posterior
+from kernwise.solvers.base import Posterior, joined_rows
 from kernwise.solvers.lattice import Lattice
 from kernwise.solvers.neighbors import Neighbors, NeighborsPosterior
 from kernwise.solvers.preconditioners import preconditioner
 from kernwise.solvers.repeats import merge_groups
-from kernwise.storage import storable
 
 # The preconditioned residual, relative to its start.
 TOLERANCE = 1e-7
@@ -30,9 +29,9 @@ _CELLS = {1: 48, 2: 128, 3: 192}
 _TRIAL_ROWS = 128
 
 
-def grid_mean(lattice: Lattice, kernel: Kernel, x: Tensor, y: Tensor, noise: Tensor) -> np.ndarray:
+def grid_mean(lattice: Lattice, kernel: Kernel, x: Array, y: Array, noise: Array) -> np.ndarray:
     """The posterior mean at the nodes. It raises if the residual does not reach the tolerance."""
-    axes, weights, root = x.shape[1], lattice.weights(x), noise.rsqrt().numpy(force=True)
+    axes, weights, root = x.shape[1], lattice.weights(x), to_numpy(noise) ** -0.5
     weights.data *= np.repeat(root, 4**axes)
     # A has 7ᵈ bands, so with many rows to a node it is quicker to apply than W and Wᵀ.
     banded = weights.T.tocsr() @ weights if weights.shape[1] * 7**axes < weights.nnz else None
@@ -42,7 +41,7 @@ def grid_mean(lattice: Lattice, kernel: Kernel, x: Tensor, y: Tensor, noise: Ten
         u = basis.to_grid(v)
         return basis.damping * v + basis.from_grid(weights.T @ (weights @ u) if banded is None else banded @ u)
 
-    rhs = basis.from_grid(weights.T @ (root * y.numpy(force=True)))
+    rhs = basis.from_grid(weights.T @ (root * to_numpy(y)))
     operator = scipy.sparse.linalg.LinearOperator((len(rhs),) * 2, product, dtype=float)
     solution, _ = scipy.sparse.linalg.cg(operator, rhs, rtol=TOLERANCE / 2, maxiter=MAX_STEPS)
     residual, start = np.linalg.norm(product(solution) - rhs), np.linalg.norm(rhs)
@@ -54,9 +53,8 @@ def grid_mean(lattice: Lattice, kernel: Kernel, x: Tensor, y: Tensor, noise: Ten
     return basis.to_grid(solution)
 
 
-@storable
 class ToeplitzPosterior(Posterior):
-    """The mean is interpolated from the grid. It keeps the training rows.
+    """The mean is interpolated from its ``values`` at the nodes. It keeps the training rows.
 
     A short kernel's variance depends only on the rows nearby, so it comes from a local GP on the rows merged into
     small cells, as do covariances and samples.
@@ -66,22 +64,18 @@ class ToeplitzPosterior(Posterior):
     dense_sample_limit = NeighborsPosterior.dense_sample_limit
 
     def __init__(
-        self,
-        kernel: Kernel,
-        x: Tensor,
-        y: Tensor,
-        noise: Tensor,
-        size: int | None,
-        lattice: Lattice | None = None,
-        values: Tensor | None = None,
+        self, kernel: Kernel, x: Array, y: Array, noise: Array, size: int | None, lattice: Lattice, values: Array
     ) -> None:
         self.kernel, self.size, self.width, self.n_rows = kernel, size, 4 ** x.shape[1], len(x)
-        self.x, self.y, self.noise = x.detach().clone(), y.detach(), noise.detach()
-        with torch.no_grad():
-            self.lattice = lattice or Lattice.around(kernel, self.x, self.noise, size)
-            if values is None:
-                values = torch.as_tensor(grid_mean(self.lattice, kernel, self.x, self.y, self.noise), device=x.device)
-        self.values = values
+        self.x, self.y, self.noise, self.lattice, self.values = x, y, noise, lattice, values
+        if math.prod(lattice.sizes) != len(values) or min(lattice.sizes) < 4:
+            raise ValueError(f"the grid has {lattice.sizes} nodes, and there are {len(values):,} values")
+
+    @classmethod
+    def solved(cls, kernel: Kernel, x: Array, y: Array, noise: Array, size: int | None) -> "ToeplitzPosterior":
+        with namespace(x).untracked():
+            lattice = Lattice.around(kernel, x, noise, size)
+            return cls(kernel, x, y, noise, size, lattice, like(grid_mean(lattice, kernel, x, y, noise), x))
 
     @cached_property
     def _local(self) -> NeighborsPosterior:
@@ -91,28 +85,28 @@ class ToeplitzPosterior(Posterior):
         for steps in (6, 4, 2.5, 1.5, 1):
             x, noise = merge_groups(self.lattice.cells(self.x, steps), self.x, self.noise)
             local = NeighborsPosterior(self.kernel, x, 0 * noise, noise, _CELLS[x.shape[1]])
-            variance = local.predict(trial)[1].mean()
+            with namespace(x).untracked():
+                variance = local.predict(trial)[1].mean()
             if best is not None and variance > best[0]:
                 break
             best = variance, local
         assert best is not None
         return best[1]
 
-    def moments(self, x: Tensor, with_variance: bool) -> tuple[Tensor, Tensor | None]:
+    def moments(self, x: Array, with_variance: bool) -> tuple[Array, Array | None]:
         nodes, weights = self.lattice.stencil(x)
         return (self.values[nodes] * weights).sum(1), self._local.predict(x)[1] if with_variance else None
 
-    def covariance(self, x: Tensor) -> Tensor:
+    def covariance(self, x: Array) -> Array:
         return self._local.covariance(x)
 
-    def functions(self, count: int, generator: torch.Generator) -> Callable[[Tensor], Tensor]:
+    def functions(self, count: int, generator: Generator) -> Callable[[Array], Array]:
         errors = self._local.functions(count, generator)
         return lambda x: self.mean(x)[:, None] + errors(x)
 
-    def update(self, x: Tensor, y: Tensor, noise: Tensor) -> "ToeplitzPosterior":
-        x, y, noise = (torch.cat(pair) for pair in ([self.x, x], [self.y, y], [self.noise, noise]))
-        return ToeplitzPosterior(self.kernel, x, y, noise, self.size)
+    def update(self, x: Array, y: Array, noise: Array) -> "ToeplitzPosterior":
+        return ToeplitzPosterior.solved(self.kernel, *joined_rows(self, x, y, noise), self.size)
 
-    @torch.no_grad()
     def log_likelihood(self) -> float:
-        return float(Neighbors(96).log_likelihood(self.kernel, self.x, self.y, self.noise))
+        with namespace(self.x).untracked():
+            return float(Neighbors(96).log_likelihood(self.kernel, self.x, self.y, self.noise))

@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kernwise.networks import ConvNetwork, Scaler, TabularNetwork, run_in_blocks
+from kernwise.networks import ConvNetwork, TabularNetwork, learn_scaler
+from kernwise.prediction.networks import run_in_blocks
 from kernwise.stats.families import check_one_choice
 from kernwise.stats.space import Space
 
@@ -51,14 +52,16 @@ def _trained_outputs(
 ) -> list[Tensor]:
     """Each side's network at the ``test`` rows, averaged over training. ``loss`` takes a batch and its outputs."""
     steps = int(np.clip(_EPOCHS * len(train) // _BATCH, *_STEPS))
-    with torch.random.fork_rng(devices=[]), torch.enable_grad():
-        torch.default_generator.manual_seed(int(rng.integers(2**31)))
+    generator = torch.Generator().manual_seed(int(rng.integers(2**31)))
+    with torch.enable_grad():
         parts: list[tuple[torch.nn.Module, Tensor, float]] = []
         for space, rows in sides:
             shape = space.encoding.image_shape
-            inputs = run_in_blocks(Scaler.learn(rows, shape or rows.shape[1:], limit=4.0), rows).float()
+            inputs = run_in_blocks(learn_scaler(rows, shape or rows.shape[1:], limit=4.0), rows).float()
             network: torch.nn.Module = (
-                ConvNetwork(shape, outputs=outputs) if shape else TabularNetwork(rows.shape[1], 64, 2, outputs)
+                ConvNetwork(shape, outputs=outputs, generator=generator)
+                if shape
+                else TabularNetwork(rows.shape[1], 64, 2, outputs, generator=generator)
             )
             parts.append((network.float(), inputs, _IMAGE_NOISE if shape else _TABLE_NOISE))
         optimizer = torch.optim.AdamW([p for network, *_ in parts for p in network.parameters()], _RATE, fused=True)
@@ -66,7 +69,9 @@ def _trained_outputs(
         for step in range(steps):
             batch = train[rng.choice(len(train), min(_BATCH, len(train)), replace=False)]
             optimizer.zero_grad()
-            noisy = (network(torch.normal(inputs[batch], noise)) for network, inputs, noise in parts)
+            noisy = (
+                network(torch.normal(inputs[batch], noise, generator=generator)) for network, inputs, noise in parts
+            )
             loss(batch, *noisy).backward()
             optimizer.step()
             if (steps - 1 - step) % math.ceil(steps / _SNAPSHOTS) == 0:

@@ -9,15 +9,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from kernwise.arrays.cholesky import cholesky, half_solve
 from kernwise.bases import blocks, choose_pivots
 from kernwise.kernels import RBF
-from kernwise.solvers.algebra import cholesky, half_solve
 from kernwise.stats.families import Bandwidth, choose_bandwidth
 from kernwise.stats.samples import as_sample
 from kernwise.stats.serial import memory
 from kernwise.stats.space import Space
 from kernwise.stats.variables import variables
-from kernwise.storage import storable, write_model
+from kernwise.storage import write_model
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -30,7 +30,6 @@ _BATCH_MEMORIES = 4
 _BATCHES = 3, 200
 
 
-@storable
 @dataclass(eq=False)
 class EmbeddingPosterior:
     """The posterior of μ = E k(·, X) under the prior GP(0, a·r), where r is k with √2 times the bandwidth.
@@ -167,7 +166,6 @@ class Embedded:
         return plots.likelihood_curve(curve.bandwidths, curve.values, curve.best, self.choice_.median, ax=ax)
 
 
-@storable
 class MeanEmbedding(Embedded):
     """A distribution as the function μ(t) = E k(t, X), with k(t, x) = exp(−‖t − x‖² / 2θ²).
 

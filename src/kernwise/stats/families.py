@@ -16,7 +16,6 @@ from kernwise.kernels import Kernel, squared_distance
 from kernwise.kernels.base import Start, Warped
 from kernwise.stats.pseudolikelihood import LikelihoodCurve, gaussian, likelihood_curve
 from kernwise.stats.space import WIDE, Space, some_rows
-from kernwise.storage import storable
 
 DISTANCE_ROWS = 400
 _LIKELIHOOD_ROWS = 600
@@ -135,7 +134,6 @@ def median_bandwidth(space: Space, rows: Tensor) -> float:
     return median_distance(space.scaled(rows[:DISTANCE_ROWS]))
 
 
-@storable
 @dataclass(frozen=True)
 class Bandwidth:
     """One Gaussian kernel's bandwidth, the median heuristic's for comparison, and the curve if it was learned."""

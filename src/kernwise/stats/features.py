@@ -9,13 +9,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from kernwise.arrays.cholesky import cholesky, invert_factor_
 from kernwise.bases import InducingBasis, choose_pivots, gram
 from kernwise.kernels import Kernel
-from kernwise.solvers.algebra import cholesky, invert_factor_
 from kernwise.stats.families import Given, choose_bandwidth
 from kernwise.stats.samples import Sample, as_sample
 from kernwise.stats.space import Space, some_rows
-from kernwise.storage import storable
 from kernwise.tables import Table
 from kernwise.tables.encoding.text import TextEmbedding
 from kernwise.tables.inference.kinds import written_kind
@@ -55,7 +54,6 @@ def _vectors(texts: list[str], embedding: TextEmbedding | None, encoder: Encoder
     return vectors
 
 
-@storable
 @dataclass(eq=False)
 class Features:
     """φ: text is embedded, rows are encoded in a ``space``, and then one kind of kernel is applied.

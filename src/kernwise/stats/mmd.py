@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from kernwise.arrays.cholesky import cholesky, half_solve
 from kernwise.bases import block_rows, blocks, choose_pivots
 from kernwise.devices import resolve_device
 from kernwise.kernels import Kernel
-from kernwise.solvers.algebra import cholesky, half_solve
 from kernwise.stats.bins import Bins
 from kernwise.stats.families import Family, one_kernel
 from kernwise.stats.samples import as_sample, pool

@@ -14,7 +14,7 @@ from torch import Tensor
 from kernwise.stats.families import for_each_side
 from kernwise.stats.features import Encoder, Features, Side, as_side
 from kernwise.stats.samples import MIN_ROWS, check_paired
-from kernwise.storage import storable, write_model
+from kernwise.storage import write_model
 
 MAX_RANK = 4096
 # Up to this many pairs, fit_score keeps their features and saves a pass.
@@ -30,7 +30,6 @@ def _sentence_encoder(name: str) -> Encoder:
     return SentenceTransformer(name).encode
 
 
-@storable
 class PointwiseHSIC:
     """Scores how well x and y belong together: (φ(x) − φ̄)ᵀ C (ψ(y) − ψ̄), with C the features' cross-covariance.
 

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from kernwise.arrays.cholesky import cholesky, half_solve
 from kernwise.bases import block_rows
 from kernwise.kernels import RBF, squared_distance
-from kernwise.solvers.algebra import LOG_2PI, cholesky, half_solve
-from kernwise.storage import storable
+from kernwise.solvers.algebra import LOG_2PI
 
 LANDMARKS = 100
 _GRID_RATIO = 1.7
@@ -81,7 +81,6 @@ def gaussian(r2: Tensor, bandwidth: float | Tensor) -> Tensor:
     return (r2 * (-0.5 * _LOG2_E / bandwidth**2)).clamp_(min=-0.5 * _LOG2_E * RBF.limit).exp2_()
 
 
-@storable
 @dataclass(frozen=True, eq=False)
 class LikelihoodCurve:
     """The log pseudolikelihood per row on a grid of bandwidths, and the bandwidth that maximises it."""

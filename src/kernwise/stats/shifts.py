@@ -11,8 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from kernwise.arrays.cholesky import cholesky, half_solve
 from kernwise.bases import block_rows, blocks, choose_pivots
-from kernwise.solvers.algebra import cholesky, half_solve
 from kernwise.stats.families import Family
 from kernwise.stats.space import some_rows
 

@@ -11,7 +11,6 @@ from torch import Tensor
 from kernwise.bases import block_rows
 from kernwise.kernels import RBF, Parameter
 from kernwise.stats.samples import Sample, as_sample
-from kernwise.storage import storable
 from kernwise.tables import Encoding, Table
 
 # Beyond this many columns, the product in a squared distance costs more than the kernel's profile.
@@ -38,7 +37,6 @@ def some_rows(rows: Tensor, count: int, rng: np.random.Generator) -> Tensor:
     return rows[rng.choice(len(rows), min(count, len(rows)), replace=False)]
 
 
-@storable
 @dataclass(frozen=True, eq=False)
 class Space:
     """How a sample becomes (n, d) rows, and what to divide each of their columns by before taking distances.

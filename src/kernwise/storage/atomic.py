@@ -21,8 +21,11 @@ def check_writable(path: str | os.PathLike[str]) -> None:
 
 
 @contextmanager
-def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yield a scratch path, with the same suffix, that replaces ``path`` only if the block succeeds."""
+def atomic_path(path: str | os.PathLike[str], private: bool = False) -> Iterator[Path]:
+    """Yield a scratch path, with the same suffix, that replaces ``path`` only if the block succeeds.
+
+    A file that is replaced keeps its mode. A new one that is ``private`` is readable by its owner alone.
+    """
     if is_stream(path):
         yield Path(path)
         return
@@ -30,7 +33,8 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
     target = Path(path).resolve()
     scratch = target.with_name(f".kernwise-{secrets.token_hex(6)}{target.suffix}")
     try:
-        scratch.touch()
+        # Whoever opens the scratch file before its mode is narrowed could read what is written later.
+        scratch.touch(0o600 if private or target.exists() else 0o666, exist_ok=False)
         if target.exists():
             shutil.copymode(target, scratch)
         yield scratch

@@ -11,11 +11,14 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
+from kernwise.arrays import on_numpy, torch_namespace
 from kernwise.errors import ModelFileError
 from kernwise.storage.atomic import atomic_path
+from kernwise.storage.migrations import MIGRATIONS
 from kernwise.storage.objects import pack, unpack
+from kernwise.storage.validation import Invalid, Validator
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BYTES = 8 * 2**30
 
 
@@ -33,20 +36,25 @@ def _check_size(path: str | os.PathLike[str], size: int) -> None:
 
 
 def write_model(path: str | os.PathLike[str], model: Any, foreign: Callable[[Any], Any] | None = None) -> None:
-    """Write a storable object to ``path``, atomically. For ``foreign``, see :func:`pack`."""
+    """Write a storable object to ``path``, atomically. For ``foreign``, see :func:`pack`.
+
+    What is learned from data can reveal its rows, so a new file is readable by its owner alone.
+    """
     arrays: dict[str, np.ndarray] = {}
-    description = json.dumps(pack(model, arrays, foreign), separators=(",", ":"))
+    tree = pack(model, arrays, foreign)
+    Validator({name: array.shape for name, array in arrays.items()}).check(tree)
+    description = json.dumps(tree, separators=(",", ":"))
     header = {"kernwise_format": str(FORMAT_VERSION), "model": description, "crc32": _checksum(description, arrays)}
     content = safetensors.numpy.save(arrays, metadata=header)
     _check_size(path, len(content))
-    with atomic_path(path) as scratch:
+    with atomic_path(path, private=True) as scratch:
         scratch.write_bytes(content)
 
 
 def read_model(
     path: str | os.PathLike[str], foreign: Callable[[str, Any], Any] | None = None, device: Any = "cpu"
 ) -> Any:
-    """Read the object in a model file, with its tensors on ``device``. For ``foreign``, see :func:`unpack`."""
+    """Read the object in a model file, with any tensors on ``device``. For ``foreign``, see :func:`unpack`."""
     _check_size(path, Path(path).stat().st_size)
     if Path(path).is_dir():
         raise ModelFileError(f"{path} is a folder, not a model file")
@@ -54,7 +62,7 @@ def read_model(
         with safetensors.safe_open(path, framework="numpy") as file:
             header = file.metadata() or {}
             version = header.get("kernwise_format", "")
-            if not version.isdecimal():
+            if not version.isdecimal() or int(version) < 1:
                 raise ModelFileError(f"{path} is a safetensors file, but not a kernwise model")
             if int(version) > FORMAT_VERSION:
                 raise ModelFileError(
@@ -66,6 +74,16 @@ def read_model(
     if header.get("crc32") != _checksum(header.get("model", ""), arrays):
         raise ModelFileError(f"{path} is damaged: its content does not match its checksum")
     try:
-        return unpack(json.loads(header["model"]), arrays, foreign, device)
-    except (KeyError, TypeError, AttributeError, RuntimeError, json.JSONDecodeError) as error:
+        tree = json.loads(header["model"])
+        for earlier in range(int(version), FORMAT_VERSION):
+            tree = MIGRATIONS[earlier](tree)
+        validator = Validator({name: array.shape for name, array in arrays.items()})
+        validator.check(tree)
+        with (torch_namespace() if validator.needs_torch else on_numpy).serving():
+            return unpack(tree, arrays, foreign, device if validator.needs_torch else None)
+    except ModelFileError:
+        raise
+    except Invalid as error:
+        raise ModelFileError(f"{path} does not follow the format: {error}") from error
+    except (LookupError, TypeError, AttributeError, RuntimeError, ValueError, ArithmeticError) as error:
         raise ModelFileError(f"{path} is damaged: its description of the model is not valid ({error!r})") from error

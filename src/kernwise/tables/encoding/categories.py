@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from kernwise.storage import storable
 from kernwise.tables.column import Column
+from kernwise.tables.encoding.encoders import Encoded
 from kernwise.tables.parsing.strings import DASHES, folded, normal
 
 # Up to this many levels, indicators alone describe a column.
@@ -59,7 +59,6 @@ def target_means(levels: np.ndarray, size: int, y: np.ndarray, train: np.ndarray
     return means, rows
 
 
-@storable
 @dataclass(eq=False)
 class CategoryEncoder:
     """``levels`` run from the commonest down, and the first ``indicators`` of them have a column each.
@@ -131,9 +130,6 @@ class CategoryEncoder:
             return [np.array([1, 0, 0.5])[rows]]
         return [rows == level for level in range(self.indicators)]
 
-    def encode(self, column: Column) -> list[np.ndarray]:
+    def encode(self, column: Column) -> Encoded:
         rows = self._rows(column)
-        return self._indicators(rows) + [score[rows] for score in self.scores.T]
-
-    def unfamiliar(self, column: Column) -> np.ndarray:
-        return self._rows(column) == len(self.levels)
+        return self._indicators(rows) + [score[rows] for score in self.scores.T], rows == len(self.levels)

@@ -1,11 +1,11 @@
-"""Numbers, dates, times of day and free text as model inputs. Each encoder gives a list of (n,) columns."""
+"""Numbers, dates, times of day and free text as model inputs. Each encoder's ``encode`` gives an ``Encoded``."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow.compute as pc
 
-from kernwise.storage import storable
 from kernwise.tables.column import Column
 from kernwise.tables.encoding.text import TextEmbedding
 from kernwise.tables.inference.missing import checked_moments, checked_numbers, without_gaps
@@ -13,8 +13,10 @@ from kernwise.tables.parsing.dates import DAY, FIRST_YEAR, YEAR
 
 TEXT_DIMENSIONS = 16
 
+# A list of (n,) columns, and which rows hold a value unknown to training.
+Encoded = tuple[list[np.ndarray], np.ndarray]
 
-@storable
+
 @dataclass(eq=False)
 class Gaps:
     """Fills missing values with the median, and marks them in a further column if training had any."""
@@ -30,13 +32,17 @@ class Gaps:
         median = (few[(len(few) - 1) // 2] + few[len(few) // 2]) / 2 if len(few) else 0
         return cls(float(median), len(known) < len(values))
 
-    def encode(self, values: np.ndarray) -> list[np.ndarray]:
+    def encode(self, values: np.ndarray, further: Sequence[np.ndarray] = ()) -> Encoded:
+        """Return the values' columns, and after them the ``further`` ones."""
         absent = np.isnan(values)
         filled = np.where(absent, self.fill, values) if absent.any() else values
-        return [filled, absent] if self.marked else [filled]
+        return [filled, *[absent] * self.marked, *further], absent & (not self.marked)
 
-    def unfamiliar(self, values: np.ndarray) -> np.ndarray:
-        return np.isnan(values) & (not self.marked)
+    def encode_one(self, value: float) -> tuple[list[float], bool]:
+        """Return the same for one value, without arrays."""
+        absent = value != value
+        filled = self.fill if absent else value
+        return ([filled, absent], False) if self.marked else ([filled], absent)
 
 
 def _cycle(turns: np.ndarray) -> list[np.ndarray]:
@@ -44,7 +50,6 @@ def _cycle(turns: np.ndarray) -> list[np.ndarray]:
     return [np.nan_to_num(wave(angle), copy=False) for wave in (np.cos, np.sin)]
 
 
-@storable
 @dataclass(eq=False)
 class NumberEncoder:
     """``decimal`` is the mark that training showed, if any. Format 1 did not keep the ``unit`` as it was written."""
@@ -59,7 +64,7 @@ class NumberEncoder:
     def learn(cls, column: Column) -> tuple["NumberEncoder", list[np.ndarray]]:
         values = checked_numbers(column)
         gaps = Gaps.learn(values)
-        return cls(gaps, column.decimal(), column.unit, as_written=True), gaps.encode(values)
+        return cls(gaps, column.decimal(), column.unit, as_written=True), gaps.encode(values)[0]
 
     def _values(self, column: Column) -> np.ndarray:
         unit = self.unit
@@ -67,14 +72,10 @@ class NumberEncoder:
             unit = column.unit
         return column.numbers(self.decimal or "", unit)
 
-    def encode(self, column: Column) -> list[np.ndarray]:
+    def encode(self, column: Column) -> Encoded:
         return self.gaps.encode(self._values(column))
 
-    def unfamiliar(self, column: Column) -> np.ndarray:
-        return self.gaps.unfamiliar(self._values(column))
 
-
-@storable
 @dataclass(eq=False)
 class DateEncoder:
     """Days since ``origin``, and a cosine and sine for each of the day, week and year that the dates can show.
@@ -101,25 +102,21 @@ class DateEncoder:
         if len(distinct) > 2:
             step, span = np.quantile(np.diff(distinct), 0.1), distinct[-1] - distinct[0]
             encoder.periods = [period for period in (1.0, 7.0, YEAR) if 2 * step < period <= span / 1.5]
-        return encoder, encoder._encode(column, moments)
+        return encoder, encoder._encode(column, moments)[0]
 
     def _days(self, moments: np.ndarray) -> np.ndarray:
         return (moments[:, 0] - self.origin[0]) + (moments[:, 1] - self.origin[1]) / DAY
 
-    def _encode(self, column: Column, moments: np.ndarray) -> list[np.ndarray]:
+    def _encode(self, column: Column, moments: np.ndarray) -> Encoded:
         days, codes = self._days(moments), column.as_text.codes
         by_cell = np.zeros(len(column.as_text.counts))
         by_cell[codes] = days
-        return self.gaps.encode(days) + [wave[codes] for period in self.periods for wave in _cycle(by_cell / period)]
+        return self.gaps.encode(days, [wave[codes] for period in self.periods for wave in _cycle(by_cell / period)])
 
-    def encode(self, column: Column) -> list[np.ndarray]:
+    def encode(self, column: Column) -> Encoded:
         return self._encode(column, column.moments(self.order, self.first_year))
 
-    def unfamiliar(self, column: Column) -> np.ndarray:
-        return self.gaps.unfamiliar(column.moments(self.order, self.first_year)[:, 0])
 
-
-@storable
 @dataclass(eq=False)
 class ClockEncoder:
     """Hours since midnight, and their place on the day's circle."""
@@ -130,21 +127,17 @@ class ClockEncoder:
     @classmethod
     def learn(cls, column: Column) -> tuple["ClockEncoder", list[np.ndarray]]:
         encoder = cls(Gaps.learn(column.clock() / 3600))
-        return encoder, encoder.encode(column)
+        return encoder, encoder.encode(column)[0]
 
-    def encode(self, column: Column) -> list[np.ndarray]:
+    def encode(self, column: Column) -> Encoded:
         seconds = column.clock()
-        return self.gaps.encode(seconds / 3600) + _cycle(seconds / DAY)
-
-    def unfamiliar(self, column: Column) -> np.ndarray:
-        return self.gaps.unfamiliar(column.clock())
+        return self.gaps.encode(seconds / 3600, _cycle(seconds / DAY))
 
 
 def _texts(column: Column) -> list[str]:
     return pc.if_else(column.absent(has_grades=False), "", column.cells.lower).filter(column.counts > 0).to_pylist()
 
 
-@storable
 @dataclass(eq=False)
 class TextEncoder:
     embedding: TextEmbedding
@@ -155,12 +148,9 @@ class TextEncoder:
         # Each dimension is an input to be weighed, and few rows cannot weigh many.
         dimensions = int(np.clip(len(column) // 50, 4, TEXT_DIMENSIONS))
         encoder = cls(TextEmbedding.learn(list(dict.fromkeys(_texts(column))), dimensions))
-        return encoder, encoder.encode(column)
+        return encoder, encoder.encode(column)[0]
 
-    def encode(self, column: Column) -> list[np.ndarray]:
+    def encode(self, column: Column) -> Encoded:
         column = column.as_text
         rows = (np.cumsum(column.counts > 0) - 1)[column.codes]
-        return [axis[rows] for axis in self.embedding.transform(_texts(column)).T]
-
-    def unfamiliar(self, column: Column) -> np.ndarray:
-        return np.zeros(len(column), bool)
+        return [axis[rows] for axis in self.embedding.transform(_texts(column)).T], np.zeros(len(column), bool)

@@ -7,16 +7,18 @@ from typing import Any
 import numpy as np
 
 from kernwise.advice import withholding
-from kernwise.storage import storable
 from kernwise.tables.column import Column
 from kernwise.tables.encoding.categories import CategoryEncoder
 from kernwise.tables.encoding.encoders import ClockEncoder, DateEncoder, Gaps, NumberEncoder, TextEncoder
+from kernwise.tables.encoding.records import MAX_ROWS, RecordEncoder
 from kernwise.tables.encoding.targets import as_numbers
 from kernwise.tables.inference.choice import choose_columns
 from kernwise.tables.inference.missing import refuse_missing_code
+from kernwise.tables.names import NameIndex
 from kernwise.tables.parallel import map_columns
 from kernwise.tables.parsing.spelling import Missing, Spelling
 from kernwise.tables.reading.arrays import table_or_array
+from kernwise.tables.reading.dicts import as_records, is_positional
 from kernwise.tables.reading.frames import array_as_table
 from kernwise.tables.table import Names, Table
 
@@ -60,7 +62,6 @@ def _check_target(y: np.ndarray, spelling: Spelling) -> None:
             refuse_missing_code(target, "y", can_be_declared=False)
 
 
-@storable
 @dataclass(eq=False, repr=False)
 class Encoding:
     """Turns tables and arrays into finite float64 matrices, in the same way at training and at prediction.
@@ -114,7 +115,7 @@ class Encoding:
                 raise ValueError(f"X has {len(data):,} rows but y has {len(targets):,}")
             targets = targets.reshape(len(data), -1)
         train = np.ones(len(data), bool) if train is None else np.asarray(train, bool)
-        is_frame = isinstance(data, Table) and not isinstance(X, np.ndarray | list | tuple)
+        is_frame = isinstance(data, Table) and not is_positional(X)
 
         if isinstance(data, np.ndarray):
             if all(option is None for option in (features, drop, categorical, missing)):
@@ -177,7 +178,7 @@ class Encoding:
             return data
         if len(data.shape) != 2:
             raise ValueError(f"the model takes rows of {self.n_columns_in} columns, and X has the shape {data.shape}")
-        if isinstance(data, Table) and self.is_frame and not isinstance(X, np.ndarray | list | tuple):
+        if isinstance(data, Table) and self.is_frame and not is_positional(X):
             return data[self.names].spelled(self.missing).columns
         if data.shape[1] not in (self.n_columns_in, len(self.names)):
             raise ValueError(
@@ -191,24 +192,46 @@ class Encoding:
         by_position = dict(zip(names, data.spelled(self.missing).columns, strict=True))
         return [by_position[name] for name in self.names]
 
-    @withholding("categorical", "drop")
-    def transform(self, X: Any) -> np.ndarray:
-        """Return X as a finite (n, d) float64 matrix; images pass through."""
-        inputs = self.inputs(X)
-        if isinstance(inputs, np.ndarray):
-            return inputs
-        return _stack([encoder.encode(column) for encoder, column in zip(self.encoders, inputs, strict=True)])
+    def positions(self, name: str) -> list[int]:
+        """Return where a column's value stands among the encoded columns. A category or a text has several places."""
+        if not self.is_frame:
+            raise ValueError(f"the column {name!r} is asked for by name, and X's columns have no names")
+        if (name := self.columns[NameIndex(self.columns).find(name)]) not in self.names:
+            raise ValueError(f"the column {name!r} is asked for, and the model leaves it out. Name it in features")
+        source = self.names.index(name)
+        places = np.flatnonzero(self.sources == source).tolist()
+        return places[:1] if self.encoders[source].kind in ("number", "date", "time") else places
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A pickle is to hold nothing of the rows that the model was asked about.
+        return {name: value for name, value in vars(self).items() if name != "_records"}
+
+    @cached_property
+    def _records(self) -> RecordEncoder:
+        return RecordEncoder(self.names, self.encoders, self.weights, self.missing)
 
     @withholding("categorical", "drop")
+    def encode(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Return both :meth:`transform` and :meth:`unfamiliar`, from one reading of X."""
+        records = as_records(X) if self.is_frame else None
+        if records is not None and len(records) <= MAX_ROWS and (encoded := self._records.encode(records)):
+            return encoded
+        inputs = self.inputs(X)
+        if isinstance(inputs, np.ndarray):
+            return inputs, np.zeros(len(inputs))
+        known = np.ones(len(inputs[0]))
+        columns = map_columns(lambda encoder, column: encoder.encode(column), len(known), self.encoders, inputs)
+        for (_, is_unfamiliar), weight in zip(columns, self.weights, strict=True):
+            known[is_unfamiliar] *= 1 - weight
+        return _stack([parts for parts, _ in columns]), 1 - known
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Return X as a finite (n, d) float64 matrix; images pass through."""
+        return self.encode(X)[0]
+
     def unfamiliar(self, X: Any) -> np.ndarray:
         """Return the (n,) share of y's variance, from 0 to 1, that is hidden by values unknown to training.
 
         These are unseen categories, and gaps in a column that had none.
         """
-        inputs = self.inputs(X)
-        if isinstance(inputs, np.ndarray):
-            return np.zeros(len(inputs))
-        known = np.ones(len(inputs[0]))
-        for encoder, weight, column in zip(self.encoders, self.weights, inputs, strict=True):
-            known[encoder.unfamiliar(column)] *= 1 - weight
-        return 1 - known
+        return self.encode(X)[1]

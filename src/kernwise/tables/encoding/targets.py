@@ -6,7 +6,6 @@ from hashlib import blake2b
 from typing import Any
 
 import numpy as np
-from narwhals.dependencies import is_into_dataframe
 
 from kernwise.advice import LeftOutWarning, withholding
 from kernwise.tables.inference.kinds import kind_of, written_kind
@@ -15,6 +14,12 @@ from kernwise.tables.reading.arrays import from_torch
 from kernwise.tables.reading.files import as_table
 from kernwise.tables.reading.frames import frame_as_table
 from kernwise.tables.table import Names, Table
+
+
+def _is_frame(y: Any) -> bool:
+    from narwhals.dependencies import is_into_dataframe
+
+    return isinstance(y, Table) or is_into_dataframe(y)
 
 
 @withholding("missing", "categorical", "drop")
@@ -27,15 +32,13 @@ def as_numbers(y: Any) -> np.ndarray:
             raise ValueError("Complex data not supported")
         return array.astype(np.float64, copy=False)
     values = np.column_stack([column.numbers() for column in table.columns])
-    return values if isinstance(y, Table) or is_into_dataframe(y) else values[:, 0]
+    return values if _is_frame(y) else values[:, 0]
 
 
 def column_names(y: Any) -> list[str] | None:
     """Return the names of a frame's columns or of a series, and None if it has none."""
     table = frame_as_table(y)
-    if table is None or (
-        not isinstance(y, Table) and not is_into_dataframe(y) and getattr(y, "name", None) in (None, "")
-    ):
+    if table is None or (not _is_frame(y) and getattr(y, "name", None) in (None, "")):
         return None
     return table.names
 

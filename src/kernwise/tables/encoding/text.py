@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 import scipy
 
-from kernwise.storage import storable
-
 _MAX_GRAMS = 30_000
 _MAX_TRAINING_TEXTS = 50_000
 _MAX_CHARACTERS = 5_000
@@ -66,7 +64,6 @@ def _leading_axes(matrix: Any, count: int) -> np.ndarray:
     return (axes @ (turns[:, kept] / np.sqrt(sums[kept]))).astype(np.float32)
 
 
-@storable
 class TextEmbedding:
     """Maps strings to vectors whose dot products approximate the cosine similarity of their TF-IDF vectors."""
 

@@ -1,6 +1,7 @@
 """Reading a whole table from a file."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from kernwise.tables.parsing.spelling import Missing
 from kernwise.tables.reading.chunks import Reader, warned
+from kernwise.tables.reading.dicts import dicts_as_table
 from kernwise.tables.reading.frames import array_as_table, frame_as_table
 from kernwise.tables.table import Names, Table
 
@@ -67,10 +69,10 @@ def read_images(path: str | os.PathLike[str]) -> np.ndarray | None:
 
 
 def as_table(data: Any) -> Table:
-    """Return a path, a pandas, polars or Arrow frame or series, or rows of values as a :class:`Table`."""
+    """Return a path, a pandas, polars or Arrow frame or series, dicts, or rows of values as a :class:`Table`."""
     if isinstance(data, str | os.PathLike):
         return warned(read_table(data), data)
-    table = frame_as_table(data)
+    table = dicts_as_table(data) if isinstance(data, Mapping | list | tuple) else frame_as_table(data)
     if table is not None:
         return table
     array = np.asarray(data, dtype=object if isinstance(data, list) else None)

@@ -1,8 +1,7 @@
 """Data frames, series and arrays of mixed values as tables."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import narwhals as nw
 import numpy as np
 import pyarrow as pa
 
@@ -10,8 +9,11 @@ from kernwise.tables.column import Column
 from kernwise.tables.reading.typed import as_written, from_objects, without_index
 from kernwise.tables.table import Table
 
+if TYPE_CHECKING:
+    import narwhals as nw
 
-def _from_series(series: nw.Series[Any]) -> pa.Array:
+
+def _from_series(series: "nw.Series[Any]") -> pa.Array:
     try:
         array = series.to_arrow()
     except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):  # numbers and words in one pandas column
@@ -31,7 +33,7 @@ def _pandas_floats(frame: Any) -> dict[Any, pa.Array]:
 
 def frame_as_table(data: Any) -> Table | None:
     """Return a table, a column, a data frame or a series as a table, and None for anything else."""
-    if isinstance(data, np.ndarray):
+    if isinstance(data, np.ndarray | list | tuple):
         return None
     if isinstance(data, Table):
         return data
@@ -42,6 +44,9 @@ def frame_as_table(data: Any) -> Table | None:
         return Table.from_arrays(cells.column_names, cells.columns, notes)
     if isinstance(data, pa.Array | pa.ChunkedArray):
         return Table.from_arrays([""], [data])
+    # A command that reads a file has no use for it.
+    import narwhals as nw
+
     frame = nw.from_native(data, pass_through=True, allow_series=True)
     if isinstance(frame, nw.LazyFrame):
         frame = frame.collect()
