@@ -48,7 +48,7 @@ SECTIONS = {
         *named("kw.", kw, "two_sample_test independence_test mmd_squared hsic witness MeanEmbedding PointwiseHSIC"),
         *named("", stats, "Result ColumnEffect Witness"),
     ],
-    "Causal discovery": [("kw.discover", kw.discover), *named("", causal, "Graph Pair")],
+    "Causal discovery": [*named("kw.", kw, "discover causal_direction"), *named("", causal, "Graph Pair Direction")],
     "Tables": [*named("kw.", kw, "read_table read_chunks"), *named("", tables, "Table Encoding")],
     "Plots": named("kw.plots.", kw.plots, kw.plots.__all__),
     "Errors": named("kw.", kw, "FitError ModelFileError LeftOutWarning"),

@@ -12,7 +12,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 import kernwise as kw
-from kernwise.plots.graphs import causal_graph, graph_layout
+from kernwise.plots.graphs import Stroke, causal_graph, graph_layout
 
 folder = Path(sys.argv[1]) / "causal"
 graph = kw.discover(folder / "sachs_observational.csv", n_subsamples=20)
@@ -26,6 +26,7 @@ print(f"{hits} of its {len(graph.edges)} edges are among the {len(accepted)} acc
 figure = Figure(figsize=(11, 4), layout="constrained")
 left, right = figure.subplots(1, 2)
 places = graph_layout(graph.names, sorted(accepted | graph.directed | graph.undirected))
-causal_graph(places, graph.directed, graph.undirected, ax=left).set_title("Discovered")
-causal_graph(places, accepted, set(), ax=right).set_title("Accepted")
+found = [Stroke(pair.a, pair.b, pair.edge, pair.confidence) for pair in graph.edges]
+causal_graph(places, found, {}, left).set_title("Discovered")
+causal_graph(places, [Stroke(*arrow) for arrow in sorted(accepted)], {}, right).set_title("Accepted")
 figure.savefig(sys.argv[2] if len(sys.argv) > 2 else "sachs.png", dpi=90)

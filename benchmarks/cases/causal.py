@@ -8,11 +8,18 @@ from pathlib import Path
 import numpy as np
 
 import kernwise as kw
-from benchmarks.causal_peers import on_one_thread, peer_graph, peer_pvalue, timed_peer_graph
+from benchmarks.causal_peers import (
+    discovered,
+    on_one_thread,
+    peer_graph,
+    peer_pvalue,
+    timed_first_release,
+    timed_peer_graph,
+)
 from benchmarks.causal_problems import (
-    Edges,
     additive,
     additive_noise_dag,
+    cauchy_sum,
     confounded,
     equivalence_class,
     hamming_distance,
@@ -22,8 +29,6 @@ from benchmarks.causal_problems import (
 from benchmarks.harness import Table, case, in_fresh_process, resident, timed
 
 PEERS = ("kci", "rcit")
-# KCI takes minutes for one graph, so it sees only the first few.
-KCI_GRAPHS = {10: 3, 20: 2}
 GRAPHS = {10: 12, 20: 4}
 # For each null, given variables and rows: the runs of the default, of median bandwidths, of KCI and of RCIT.
 NULL_RUNS = {
@@ -32,6 +37,8 @@ NULL_RUNS = {
     (confounded, 5, 400): (500, 100, 200, 200),
     (additive, 5, 400): (500, 100, 200, 200),
     (interacting, 5, 400): (500, 40, 200, 200),
+    (cauchy_sum, 2, 400): (500, 0, 0, 0),
+    (cauchy_sum, 5, 400): (500, 0, 0, 0),
     (confounded, 1, 4000): (500, 0, 0, 0),
     (confounded, 2, 4000): (500, 0, 0, 0),
     (confounded, 5, 4000): (500, 0, 0, 40),
@@ -57,8 +64,9 @@ def _rate(pvalues: np.ndarray, level: float = 0.05) -> str:
 def conditional(_: Path) -> list[Table]:
     """z is standard normal, x = f(s + e₁/2) and y = g(s + e₂/2), with f and g drawn in each run from t, t², t³, tanh t
     and exp(−|t|). In the confounded null s = Σz/√d, in the additive one s = Σfⱼ(zⱼ)/√d, and in the interacting one s is
-    a draw from a GP on all of z. The level is 0.05. KCI and RCIT are causal-learn's, with their defaults; KCI is too
-    slow to repeat at 4,000 rows. An empty cell was not run.
+    a draw from a GP on all of z. The Cauchy sum is the confounded null with Cauchy's tails on z. The level is
+    0.05. KCI and RCIT are causal-learn's, with their defaults; KCI is too slow to repeat at 4,000 rows. An empty cell
+    was not run.
 
     For power, noise with a standard deviation of 0.25 is added to s for x and y alike, and each test is held to a true
     5% level: its threshold is the 5% quantile of its own p-values on the matching null.
@@ -109,11 +117,6 @@ def conditional_speed(_: Path) -> list[Table]:
     ]
 
 
-def _discover(data: np.ndarray, **options: object) -> Edges:
-    graph = kw.discover(data, progress=False, **options)
-    return {(graph.names.index(a), graph.names.index(b)) for a, b in graph.to_networkx().edges}
-
-
 def _dag(d: int, run: int, n: int = 1000) -> tuple:
     return additive_noise_dag(np.random.default_rng([1, d, run]), n, d)
 
@@ -122,38 +125,40 @@ def _dag(d: int, run: int, n: int = 1000) -> tuple:
 def discover(_: Path) -> list[Table]:
     """Random DAGs with as many edges as variables, and 1,000 rows. Each variable is a sum of random smooth functions
     of its parents, with Gaussian noise. The figures are mean structural Hamming distances: the pairs whose edge is
-    missing, extra or directed otherwise. The peers are causal-learn's stable PC at level 0.05, and "max-p" is its
-    other rule for colliders. KCI takes minutes a graph, so it ran on the first few only. Times are CPU seconds on one
-    thread; the peers' graphs and times are remembered from an earlier run on the same machine.
+    missing, extra or directed otherwise. The peers are release 0.1, which ran PC with the kernel test, and
+    causal-learn's stable PC with RCIT at level 0.05 and its better rule for colliders, "max-p". Times are CPU seconds
+    on one thread; the peers' graphs and times are remembered from an earlier run on the same machine.
     """
     classes, times, dags = [], [], []
-    _discover(_dag(10, 0, 50)[0][:, :3])
+    discovered(_dag(10, 0, 50)[0][:, :3])
     for d, count in GRAPHS.items():
         scores, seconds, against_dag = [], [], []
         for data, dag in (_dag(d, run) for run in range(count)):
-            peers = [("rcit", False), ("rcit", True), ("kci", False)][: 2 + (len(scores) < KCI_GRAPHS[d])]
-            runs = [on_one_thread(partial(_discover, data)), *(timed_peer_graph(t, data, max_p) for t, max_p in peers)]
+            runs = [
+                on_one_thread(partial(discovered, data)),
+                timed_first_release(data),
+                timed_peer_graph("rcit", data, True),
+            ]
             found, taken = zip(*runs, strict=True)
             seconds.append(taken)
             scores.append([hamming_distance(edges, equivalence_class(dag)) for edges in found])
-            truth, noise = set(dag.edges), _discover(data, additive_noise=True)
+            truth, noise = set(dag.edges), discovered(data, additive_noise=True)
             added = {(b, a) for a, b in found[0] - noise}
             against_dag.append(
                 [*(hamming_distance(e, truth) for e in (found[0], noise)), len(added), len(added & truth)]
             )
-        classes.append([d, count, *np.mean([row[:3] for row in scores], axis=0), None])
-        classes.append([d, KCI_GRAPHS[d], *np.mean(scores[: KCI_GRAPHS[d]], axis=0)])
-        ours, rcit, max_p, kci = np.mean(seconds[: KCI_GRAPHS[d]], axis=0)
-        times.append([d, KCI_GRAPHS[d], ours, rcit, max_p, kci, f"{rcit / ours:.1f}×", f"{kci / ours:.0f}×"])
+        classes.append([d, count, *np.mean(scores, axis=0)])
+        ours, first, rcit = np.mean(seconds, axis=0)
+        times.append([d, count, ours, first, rcit, f"{first / ours:.1f}×", f"{rcit / ours:.1f}×"])
         dags.append([d, count, *np.mean(against_dag, axis=0)[:2], *np.sum(against_dag, axis=0)[2:].tolist()])
     return [
         Table(
-            ["Variables", "Graphs", "kernwise", "RCIT", "RCIT, max-p", "KCI"],
+            ["Variables", "Graphs", "kernwise", "Release 0.1", "RCIT"],
             classes,
             "Against the true equivalence class.",
         ),
         Table(
-            ["Variables", "Graphs", "kernwise, s", "RCIT, s", "RCIT, max-p, s", "KCI, s", "RCIT ratio", "KCI ratio"],
+            ["Variables", "Graphs", "kernwise, s", "Release 0.1, s", "RCIT, s", "0.1 ratio", "RCIT ratio"],
             times,
             "Mean time for one graph.",
         ),
@@ -167,7 +172,7 @@ def discover(_: Path) -> list[Table]:
 
 def _large() -> list:
     data, dag = _dag(30, 0, 20_000)
-    found, seconds = on_one_thread(partial(_discover, data))
+    found, seconds = on_one_thread(partial(discovered, data))
     return [30, 20_000, seconds, resident(), hamming_distance(found, equivalence_class(dag))]
 
 
@@ -188,9 +193,9 @@ def sachs(data: Path) -> Table:
     with open(data / "causal" / "sachs_graph_17.csv", newline="") as file:
         truth = {(names.index(row["Cause"]), names.index(row["Effect"])) for row in csv.DictReader(file)}
     values = {"raw": np.array(cells, float), "log": np.log(np.array(cells, float))}
-    _discover(values["raw"][:50, :2])
+    discovered(values["raw"][:50, :2])
     peer_graph("rcit", values["raw"][:50, :2])
-    methods = {"kernwise": _discover, "kernwise, additive noise": partial(_discover, additive_noise=True)}
+    methods = {"kernwise": discovered, "kernwise, additive noise": partial(discovered, additive_noise=True)}
     methods |= {f"PC with {test.upper()}": partial(peer_graph, test) for test in PEERS}
     rows, skeletons = [], {}
     for name, method in methods.items():

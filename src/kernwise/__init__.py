@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from kernwise import plots as plots
     from kernwise import solvers as solvers
     from kernwise.advice import LeftOutWarning as LeftOutWarning
+    from kernwise.causal import causal_direction as causal_direction
     from kernwise.causal import discover as discover
     from kernwise.errors import FitError as FitError
     from kernwise.errors import ModelFileError as ModelFileError
@@ -33,6 +34,7 @@ _HOMES = {
     "KernelRidge": "estimators.scikit_learn",
     "LeftOutWarning": "advice",
     "ModelFileError": "errors",
+    "causal_direction": "causal",
     "discover": "causal",
     "kernels": "kernels",
     "load": "loading",

@@ -1,5 +1,6 @@
 import json
 import re
+from itertools import combinations, product
 from pathlib import Path
 
 import numpy as np
@@ -64,7 +65,9 @@ def test_each_pair_has_its_evidence(graph, garden):
 
 def test_order_units_and_library_change_nothing(graph, garden):
     assert kw.discover(garden.iloc[:, ::-1]).pairs == graph.pairs
-    assert kw.discover(pl.from_pandas(np.exp(garden) * 1e-6)).pairs == graph.pairs
+    rescaled = kw.discover(pl.from_pandas(garden * 1e-6))
+    assert [pair.pvalue for pair in rescaled.pairs] == pytest.approx([pair.pvalue for pair in graph.pairs], rel=1e-3)
+    assert rescaled.directed == kw.discover(np.exp(garden) * 1e-6).directed == GARDEN
     name = dict(zip([f"column{i}" for i in range(1, 6)], garden.columns[::-1], strict=True))
     assert {(name[a], name[b]) for a, b in kw.discover(garden.to_numpy()[:, ::-1]).directed} == GARDEN
 
@@ -135,8 +138,10 @@ def test_additive_noise_directs_only_what_it_can(chain):
     assert found["X", "Y"].reason.startswith("additive noise fits")
     for seed in range(5):
         x, noise = np.random.default_rng(seed).normal(size=(2, 500))
-        for y in (x + noise, x + np.exp(x / 2) * noise**3, 1.0 * (x > noise)):
+        for y in (x + noise, 1.0 * (x > noise)):
             assert kw.discover(pd.DataFrame({"x": x, "y": y}), additive_noise=True).undirected == {("x", "y")}
+        varying = pd.DataFrame({"x": x, "y": x + np.exp(x / 2) * noise**3})
+        assert kw.discover(varying, additive_noise=True).directed == {("x", "y")}
 
 
 def test_missing_values_are_left_out_test_by_test(garden):
@@ -206,6 +211,94 @@ def test_a_copy_of_a_column_does_not_erase_its_edges(chain):
     assert "determined by" in found.notes[0]
 
 
+def test_a_total_keeps_its_effect():
+    a, b, noise = np.random.default_rng(0).normal(size=(3, 400))
+    found = kw.discover(pd.DataFrame({"a": a, "b": b, "total": a + b, "out": a + b + 0.5 * noise}))
+    assert found.directed == {("a", "total"), ("b", "total"), ("total", "out")}
+    assert found.derived == {"total": ("a", "b")}
+    assert "total is determined by a, b" in found.notes[0]
+
+
+DERIVED = {
+    "product": lambda a, b: a * b,
+    "ratio": lambda a, b: (a + 5) / (b + 5) ** 2,
+    "larger": np.maximum,
+    "distance": np.hypot,
+    "rounded": lambda a, b: np.round(10 * np.sin(a) + 5 * b, 2),
+    "band": lambda a, b: np.digitize(a, [-1, 0, 1]),
+    "flag": lambda a, b: 1 * (a > b),
+}
+
+
+@pytest.mark.parametrize("hidden", [False, True])
+@pytest.mark.parametrize("name", DERIVED)
+def test_any_derived_column_is_noted_and_erases_no_edge(name, hidden):
+    a, b, *noise = np.random.default_rng(0).normal(size=(4, 500))
+    made = DERIVED[name](a, b)
+    table = pd.DataFrame({"a": a, "b": b, name: made, "out": made / made.std() + noise[0] / 2, "side": a + noise[1]})
+    found = kw.discover(table, hidden=hidden)
+    assert found[name, "out"].edge
+    assert found["a", "side"].edge
+    assert set(found.derived[name]) == {"a"} | ({"b"} if name != "band" else set())
+    assert not {"out", "side"} & set(found.derived)
+
+
+def test_precise_readings_of_the_same_settings_keep_all_their_causes():
+    rng = np.random.default_rng(0)
+    settings = rng.random((1500, 3))
+    readings = (0.1 + settings @ rng.uniform(0.2, 1, (3, 4))) * (1 + 0.1 * rng.normal(size=(1500, 4)))
+    table = pd.DataFrame(np.hstack([settings, readings]), columns=list("abcwxyz"))
+    found = kw.discover(table)
+    assert (found.directed, found.derived) == (set(product("abc", "wxyz")), {})
+    assert not any(found[pair].edge for pair in combinations("wxyz", 2))
+    # An array's names follow its order.
+    turned = kw.discover(table.to_numpy()[:, ::-1])
+    assert sorted(p.pvalue for p in turned.pairs) == pytest.approx(sorted(p.pvalue for p in found.pairs), rel=1e-2)
+
+
+def test_a_large_separating_set_is_found_in_a_dense_graph():
+    """a and b have five common causes and five common effects."""
+    rng = np.random.default_rng(0)
+    causes = rng.normal(size=(2000, 5))
+    pair = causes @ rng.uniform(0.4, 0.8, (5, 2)) + rng.normal(size=(2000, 2))
+    effects = pair @ (rng.uniform(0.4, 0.8, (2, 5)) * [[1], [-1]]) + rng.normal(size=(2000, 5))
+    found = kw.discover(pd.DataFrame(np.hstack([pair, causes, effects]), columns=list("abcdefghijkl")))
+    assert found["a", "b"].separating_set == tuple("cdefg")
+
+
+def test_causes_that_show_only_together_are_found():
+    a, b, noise = np.random.default_rng(0).normal(size=(3, 500))
+    assert kw.discover(pd.DataFrame({"a": a, "b": b, "y": a * b + noise / 3})).directed == {("a", "y"), ("b", "y")}
+
+
+def test_a_table_of_counts_gives_its_network():
+    rng = np.random.default_rng(0)
+    a, b = rng.integers(3, size=(2, 2000))
+    c = np.where(rng.random(2000) < 0.8, np.maximum(a, b), rng.integers(3, size=2000))
+    table = pd.DataFrame({"a": a, "b": b, "c": c, "d": rng.random(2000) < (c + 1) / 4})
+    for form in (table, table.map("level {}".format)):
+        assert kw.discover(form).directed == {("a", "c"), ("b", "c"), ("c", "d")}
+
+
+def test_an_arrow_has_its_own_confidence_and_a_weak_one_is_not_drawn(graph):
+    assert 0.8 <= graph["soil", "moss"].confidence < graph["rain", "soil"].confidence <= 0.99
+    assert graph["rain", "moss"].confidence is None
+    assert graph.edge_table()[0][1:3] == ["arrow confidence", "dependence p-value"]
+    # The ends of a weak chain look independent, as those of a collider do.
+    drawn = 0
+    for seed in range(20):
+        x, *noise = np.random.default_rng(seed).normal(size=(3, 400))
+        middle = 0.27 * x + noise[0]
+        drawn += bool(kw.discover(np.column_stack([x, middle, 0.27 * middle + noise[1]])).directed)
+    assert drawn <= 2
+
+
+def test_a_long_table_is_sampled_unless_asked_otherwise(garden):
+    found = kw.discover(garden, max_rows=300)
+    assert (found.n_rows, found["rain", "soil"].n_rows, found.directed) == (300, 300, GARDEN)
+    assert "300 of the 400 rows" in found.notes[0]
+
+
 def test_subsamples_count_edges_and_arrows(garden):
     found = kw.discover(garden.drop(columns="moss"), n_subsamples=5)
     assert found["rain", "soil"].edge_share == 1
@@ -244,6 +337,11 @@ def test_undirected_edges_are_exported_as_such(chain):
         ({"alpha": 5}, "alpha"),
         ({"max_depth": -1}, "max_depth"),
         ({"n_subsamples": 0.5}, "n_subsamples"),
+        ({"lags": -1}, "lags"),
+        ({"lags": 80}, "300 variables"),
+        ({"lags": 1, "hidden": True}, "cannot be combined with lags"),
+        ({"hidden": True, "additive_noise": True}, "cannot be combined with additive noise"),
+        ({"max_rows": 5}, "max_rows"),
         ({"bandwidth": "wide"}, "bandwidth"),
         ({"tiers": [["rian"], ["soil"]]}, "Did you mean 'rain'"),
         ({"drop": "dice", "required_edges": [("dice", "rain")]}, "left out"),

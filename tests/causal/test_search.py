@@ -1,4 +1,4 @@
-"""PC with an oracle, or with a table of answers, in place of the statistical test."""
+"""The search with an oracle, or with a table of answers, in place of the statistical test and from any ordering."""
 
 from itertools import combinations, product
 
@@ -6,25 +6,43 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from kernwise.causal.colliders import judge_triples
+from kernwise.causal.arrows.ancestral import Ancestral
+from kernwise.causal.arrows.colliders import Triples, weighed_triples
+from kernwise.causal.arrows.orientation import Orientation
+from kernwise.causal.edges.checks import Checks
+from kernwise.causal.edges.hidden import prune_for_hidden_causes
+from kernwise.causal.edges.ordering import Proposal
+from kernwise.causal.edges.skeleton import Skeleton
 from kernwise.causal.knowledge import Knowledge
-from kernwise.causal.orientation import Orientation
-from kernwise.causal.skeleton import find_skeleton
 from kernwise.stats.conditional import Outcome
 
 
-def search(names, is_independent, max_depth=None, **known):
-    knowledge, rng = Knowledge.of(str, **known), np.random.default_rng(0)
+def track(items, _):
+    return items
+
+
+def checked(names, log_pvalue, max_depth=None, hidden=False):
+    """The skeleton and its triples, from a proposal that has the ``names`` in their order and no edge."""
 
     def test(a, b, given):
-        assert max_depth is None or len(given) <= max_depth
-        return Outcome(0.0, np.log(rng.uniform(0.06, 1)) if is_independent(a, b, set(given)) else -30, rng.random(), 99)
+        assert max_depth is None or len(given) <= max_depth + 1
+        return Outcome(0.0, log_pvalue(a, b, set(given)), 0.5, 99)
 
-    def track(items, _):
-        return items
+    names = list(names)
+    proposal = Proposal(names, [], {name: set() for name in names}, dict.fromkeys(names, np.zeros(len(names))), set())
+    skeleton = Skeleton(names, test, 0.05, max_depth, {})
+    checks = Checks(skeleton, proposal, lambda *_: set(), track)
+    if hidden:
+        prune_for_hidden_causes(skeleton, checks.shielded, {}, track)
+    assert max_depth is None or all(len(given) <= max_depth for given, _ in skeleton.evidence.values())
+    return skeleton, weighed_triples(skeleton, proposal, hidden)
 
-    skeleton = find_skeleton(names, test, 0.05, max_depth, knowledge, track)
-    return Orientation(skeleton.neighbours, judge_triples(skeleton, test, max_depth, track), knowledge)
+
+def search(names, is_independent, max_depth=None, hidden=False, **known):
+    knowledge = Knowledge.of(str, **known)
+    skeleton, triples = checked(names, lambda *asked: 0.0 if is_independent(*asked) else -30, max_depth, hidden)
+    skeleton.impose(knowledge)
+    return (Ancestral if hidden else Orientation)(triples, knowledge)
 
 
 def with_oracle(dag, names=None, **options):
@@ -33,7 +51,7 @@ def with_oracle(dag, names=None, **options):
 
 def arcs(graph):
     """Arrows, and both directions of each undirected edge."""
-    return {(a, b) for a in graph.neighbours for b in graph.neighbours[a] if (b, a) not in graph.reasons}
+    return {(a, b) for a in graph.neighbours for b in graph.neighbours[a] if (b, a) not in graph.arrows}
 
 
 def random_dag(rng, most_edges=11):
@@ -66,8 +84,8 @@ def test_an_oracle_gives_the_exact_equivalence_class_in_any_order():
         for _ in range(2):
             graph = with_oracle(dag, rng.permutation(list(dag)).tolist())
             assert arcs(graph) == expected
-            assert not graph.conflicts + graph.unsupported_colliders()
-        rules |= {reason[:13] for reason in graph.reasons.values()}
+            assert not graph.all_conflicts()
+        rules |= {case.reason[:13] for case in graph.arrows.values()}
     assert {f"Meek's rule {number}" for number in (1, 2, 3)} <= rules
 
 
@@ -75,7 +93,9 @@ def test_an_oracle_gives_the_exact_skeleton_of_a_dense_graph():
     rng, pairs = np.random.default_rng(0), list(combinations("abcdefghijk", 2))
     for _ in range(5):
         dag = nx.DiGraph(pairs[i] for i in rng.permutation(len(pairs))[:22])
-        assert with_oracle(dag).neighbours == {name: set(nx.all_neighbors(dag, name)) for name in dag}
+        assert with_oracle(dag, rng.permutation(list(dag)).tolist()).neighbours == {
+            name: set(nx.all_neighbors(dag, name)) for name in dag
+        }
 
 
 def test_true_knowledge_gives_exactly_the_dags_that_agree_with_it():
@@ -91,17 +111,18 @@ def test_knowledge_can_need_meeks_fourth_rule():
     dag, known = nx.DiGraph(["ab", "ac", "ad", "dc", "cb"]), {("d", "c"), ("c", "b")}
     graph = with_oracle(dag, required_arrows=known)
     assert arcs(graph) == set().union(*(other for other in equivalent_dags(dag) if known <= other))
-    assert graph.reasons["a", "b"].startswith("Meek's rule 4")
+    assert graph.arrows["a", "b"].reason.startswith("Meek's rule 4")
 
 
-def independences(*statements):
-    """Each statement is two variables and the set that separates them, a letter each."""
-    stated = {(frozenset(text[:2]), frozenset(text[2:])) for text in statements}
-    return lambda a, b, given: (frozenset((a, b)), frozenset(given)) in stated
+def oriented(edges, **supports):
+    """Each keyword is a triple of letters, with its support as a collider. Other triples are surely none."""
+    graph = nx.Graph(edges.split())
+    triples = Triples({v: set(graph[v]) for v in graph}, lambda *_: (), lambda *abc: supports.get("".join(abc), -9))
+    return Orientation(triples, Knowledge())
 
 
 def test_conflicting_colliders_leave_their_edge_undirected():
-    graph = search("abcd", independences("ac", "bd", "ad"))
+    graph = oriented("ab bc cd", abc=200, bcd=20)
     assert arcs(graph) == {("a", "b"), ("b", "c"), ("c", "b"), ("d", "c")}
     assert len(graph.conflicts) == 1
     assert graph.conflicts[0].startswith("b -- c stays undirected")
@@ -109,9 +130,19 @@ def test_conflicting_colliders_leave_their_edge_undirected():
 
 def test_colliders_that_would_form_a_cycle_are_reported():
     # x, y and z hang on the triangle, and each makes a collider with one of its edges: a → b → c → a.
-    graph = search("abcxyz", independences("ay", "bz", "cx", "bxa", "cyb", "azc", "xy", "yz", "xz"))
-    assert set(graph.reasons) == {("x", "a"), ("y", "b"), ("z", "c")}
+    graph = oriented("ab bc ca xa yb zc", aby=9, bcz=9, cax=9, bax=0, cby=0, acz=0)
+    assert set(graph.arrows) == {("x", "a"), ("y", "b"), ("z", "c")}
     assert sum("cycle" in conflict for conflict in graph.conflicts) == 3
+
+
+def test_an_arrow_loses_confidence_with_each_step_and_is_not_drawn_if_unsure():
+    graph = oriented("ac bc cd de", acb=np.log(19), cde=-np.log(9))
+    odds = np.cumsum([1 / 19, 1 / 99, 1 / 9])
+    assert [graph.link(*pair).confidence for pair in ("ac", "cd", "de")] == pytest.approx(1 / (1 + odds))
+    weak = oriented("ac bc cd", acb=np.log(0.705 / 0.295))
+    assert not weak.arrows
+    assert weak.link("a", "c").reason == "too unsure to draw: a -> c has a confidence of 70%"
+    assert weak.link("a", "c").confidence is None
 
 
 def test_arbitrary_answers_never_give_a_cycle_or_break_the_knowledge():
@@ -119,59 +150,118 @@ def test_arbitrary_answers_never_give_a_cycle_or_break_the_knowledge():
         rng = np.random.default_rng(seed)
         known = {"tiers": [["a"], ["b", "c"]], "required_arrows": [("d", "e")], "forbidden_edges": [("f", "g")]}
         graph = search("abcdefg", lambda *_, rng=rng: rng.random() < 0.1, **known)
-        assert nx.is_directed_acyclic_graph(nx.DiGraph([*graph.reasons, ("a", "b"), ("a", "c")]))
-        assert ("d", "e") in graph.reasons
+        assert nx.is_directed_acyclic_graph(nx.DiGraph([*graph.arrows, ("a", "b"), ("a", "c")]))
+        assert ("d", "e") in graph.arrows
         assert not arcs(graph) & {("b", "a"), ("c", "a"), ("f", "g")}
 
 
 def test_a_chain_too_weak_to_show_from_end_to_end_is_no_collider():
-    def test(a, b, given):
-        return Outcome(0.0, np.log(0.4) if (a, b) == ("x", "z") else -30, 0.1, 99)
-
-    skeleton = find_skeleton("xyz", test, 0.05, None, Knowledge(), lambda items, _: items)
-    assert skeleton.evidence["x", "z"][0] == ()
-    assert judge_triples(skeleton, test, None, lambda items, _: items) == {}
+    skeleton, triples = checked("xzy", lambda a, b, given: np.log(0.4) if (a, b) == ("x", "z") else -30)
+    assert skeleton.separator("x", "z") == ()
+    assert triples.support("x", "y", "z") == 0
 
 
-def counted_search(names, log_pvalue, max_depth=None):
-    asked = []
-
-    def test(a, b, given):
-        asked.append(given)
-        return Outcome(0.0, log_pvalue(a, b, set(given)), 0.5, 99)
-
-    return find_skeleton(names, test, 0.05, max_depth, Knowledge(), lambda items, _: items), len(asked)
-
-
-def test_a_complete_graph_takes_polynomial_work_unless_a_depth_is_asked_for():
-    skeleton, count = counted_search("abcdefghijklmn", lambda a, b, given: -30 - sum(map(ord, given)))
-    assert len(skeleton.unsettled) == 91
-    assert count <= 91 * (1 + 12 + 66 + 3 * 10)
-    skeleton, count = counted_search("abcdefghi", lambda *_: -30, max_depth=7)
-    assert (skeleton.unsettled, count) == (set(), 36 * 2**7)
-
-
-def test_a_large_separating_set_is_found_in_a_dense_graph():
-    """a and b have five common causes and five common effects, in a linear Gaussian model with exact correlations."""
-    names, weights = "abcdefghijkl", np.zeros((12, 12))
-    weights[:2, 2:7], weights[7:, :2] = 0.6, [0.5, -0.5]
-    mixing = np.linalg.inv(np.eye(12) - weights)
+@pytest.mark.parametrize("hidden", [False, True])
+def test_a_complete_graph_takes_polynomial_work(hidden):
+    asked = set()
 
     def log_pvalue(a, b, given):
-        rows = mixing[[names.index(name) for name in (a, b, *given)]]
-        precision = np.linalg.inv(rows @ rows.T)
-        return -1e6 * precision[0, 1] ** 2 / (precision[0, 0] * precision[1, 1])
+        asked.add((a, b, frozenset(given)))
+        return -30 - sum(map(ord, given))
 
-    skeleton = counted_search(names, log_pvalue)[0]
-    assert "b" not in skeleton.neighbours["a"]
-    assert skeleton.evidence["a", "b"][0] == tuple("cdefg")
+    assert len(checked("abcdefghijklmn", log_pvalue, hidden=hidden)[0].edges()) == 91
+    assert len(asked) <= 91 * 80
 
 
 def test_the_depth_limit_holds():
     diamond = nx.DiGraph(["ab", "ac", "bd", "cd"])
     assert "d" in with_oracle(diamond, max_depth=1).neighbours["a"]
     assert "d" not in with_oracle(diamond, max_depth=2).neighbours["a"]
-    assert set(with_oracle(nx.DiGraph(["ac", "bc"]), max_depth=0).reasons) == {("a", "c"), ("b", "c")}
+    assert set(with_oracle(nx.DiGraph(["ac", "bc"]), max_depth=0).arrows) == {("a", "c"), ("b", "c")}
+
+
+def shared_marks(dag, shown):
+    """By brute force: the marks that all ancestral graphs with the DAG's separations share, and circles elsewhere.
+
+    A hidden parent stands for each edge with two heads. The value for (a, b) is the mark at b's end.
+    """
+    parting = {}
+    for a, b in combinations(shown, 2):
+        given = (nx.ancestors(dag, a) | nx.ancestors(dag, b)) & set(shown) - {a, b}
+        if nx.is_d_separator(dag, a, b, given):
+            parting[a, b] = parting[b, a] = given
+    edges = [pair for pair in combinations(shown, 2) if pair not in parting]
+    seen = {end: set() for pair in edges for end in (pair, pair[::-1])}
+
+    def is_equivalent(heads):
+        mag = nx.empty_graph(shown, nx.DiGraph)
+        for a, b in heads:
+            mag.add_edge(frozenset((a, b)) if (b, a) in heads else a, b)
+        if not nx.is_directed_acyclic_graph(mag) or any(nx.has_path(mag, b, a) for a, b in heads):
+            return False
+        return all(nx.is_d_separator(mag, a, b, given) for (a, b), given in parting.items() if a < b)
+
+    def extend(heads, ends):
+        if len(ends) == len(seen):
+            marks = {end: ">" if end in heads else "-" for end in seen}
+            if any(mark not in seen[end] for end, mark in marks.items()) and is_equivalent(heads):
+                for end, mark in marks.items():
+                    seen[end].add(mark)
+            return
+        new = edges[len(ends) // 2], edges[len(ends) // 2][::-1]
+        for more in (heads | {new[0]}, heads | {new[1]}, heads | set(new)):
+            triples = [(a, m, c) for a, m in new for c, end in ends if end == m and (a, c) in parting]
+            if all(({(a, m), (c, m)} <= more) == (m not in parting[a, c]) for a, m, c in triples):
+                extend(more, [*ends, *new])
+
+    extend(set(), [])
+    return {end: "o" if len(marks) > 1 else marks.pop() for end, marks in seen.items()}
+
+
+def test_an_oracle_gives_the_exact_partial_ancestral_graph():
+    rng, reasons, count = np.random.default_rng(2), "", 0
+    while count < 200:
+        names = [f"v{number}" for number in rng.permutation(rng.integers(5, 10))]
+        pairs = list(combinations(names, 2))
+        dag = nx.empty_graph(names, nx.DiGraph)
+        dag.add_edges_from(pairs[i] for i in rng.permutation(len(pairs))[: len(names) + rng.integers(-2, 2)])
+        dag.add_edges_from((f"h{i}", end) for i in range(rng.integers(1, 4)) for end in rng.choice(names, 2).tolist())
+        shown = rng.permutation(names)[rng.integers(2) :].tolist()
+        graph = with_oracle(dag, shown, hidden=True)
+        # Brute force triples its work with each edge.
+        if len(graph.marks) > 2 * 11:
+            continue
+        assert graph.marks == shared_marks(dag, shown)
+        assert not graph.all_conflicts()
+        reasons, count = reasons + "".join(graph.link(*end).reason for end in graph.marks), count + 1
+    assert [number for number in (1, 2, 3, 4, 9) if f"rule {number}:" not in reasons] == []
+
+
+def test_the_rules_that_random_graphs_seldom_need():
+    dag = nx.DiGraph(["ad", "ac", "ab", "be", "bc", "bd", "ce", "de"])
+    graph = with_oracle(dag, hidden=True)
+    assert graph.marks == shared_marks(dag, list(dag))
+    assert "rule 10" in graph.link("b", "e").reason
+    graph = with_oracle(nx.DiGraph(["ab", "bc", "ac"]), hidden=True, required_arrows=[("a", "b"), ("b", "c")])
+    assert (graph.link("a", "c").marks, "rule 8" in graph.link("a", "c").reason) == ("->", True)
+
+
+def test_fci_finds_a_separating_set_beyond_the_neighbours():
+    """Only a set with z, which is joined to neither, parts x and y."""
+    dag = nx.DiGraph(["zu", "zv", "uy", "vx", "1x", "1u", "2y", "2v"])
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        graph = with_oracle(dag, rng.permutation(list("xyzuv")).tolist(), hidden=True)
+        assert ("x", "y") not in graph.marks
+        assert [graph.link(*pair).marks for pair in ("xu", "yv")] == ["<->", "<->"]
+
+
+def test_selected_rows_give_edges_with_two_tails():
+    """Rows are kept by the values of each two neighbours on a ring, and e is an effect of one of them."""
+    dag = nx.DiGraph([*((end, f"kept {pair}") for pair in ("ab", "bc", "cd", "da") for end in pair), "ae", "ef"])
+    kept = {name for name in dag if "kept" in name}
+    graph = search("fabcde", lambda a, b, given: nx.is_d_separator(dag, a, b, given | kept), hidden=True)
+    assert [graph.link(*pair).marks for pair in ("ab", "bc", "cd", "ad", "ae", "ef")] == ["--"] * 4 + ["-o"] * 2
 
 
 @pytest.mark.parametrize(

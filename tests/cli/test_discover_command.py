@@ -49,3 +49,14 @@ def test_groups_and_bandwidth(kernwise, table):
 )
 def test_bad_options(kernwise, table, arguments, message):
     assert message in kernwise("discover", table, *arguments, status=1).err
+
+
+def test_hidden_causes_and_lags(kernwise, table):
+    outcome = kernwise("discover", table, "--hidden", "--report", "graph.html", "--max-rows", 150)
+    assert "area o-> price" in outcome.out
+    assert "a o-> b: b does not cause a" in outcome.out
+    assert "--max-rows sets" in outcome.out
+    assert "common cause" not in outcome.err
+    found = json.loads(kernwise("discover", table, "--lags", 1, "--json", "--report", "graph.html").out)
+    assert (found["lags"], found["lagged"], len(found["pairs"])) == (1, [], 6 + 16)
+    assert "price[t-1], area" in Path("graph.html").read_text(encoding="utf-8")

@@ -1,3 +1,5 @@
+from itertools import permutations
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,11 +8,12 @@ from scipy import integrate, signal, stats
 
 from kernwise.kernels import RBF, Periodic
 from kernwise.stats.conditional import Tester as Engine
-from kernwise.stats.conditional import conditional_test, is_constant
+from kernwise.stats.conditional import conditional_test, counts, is_constant
 from kernwise.stats.conditional.evidence import raise_evidence, solve_ridge
 from kernwise.stats.conditional.sources import Source
 from kernwise.stats.conditional.tail import log_tail
 from kernwise.stats.conditional.terms import make_term
+from kernwise.stats.entropy import log_densities
 
 
 def confounded(rng, n=300, d=1, shape=lambda z: z.sum(1), link=0.0, noise=0.5):
@@ -186,8 +189,67 @@ def test_a_link_between_series_shows_given_the_time():
 
 
 def test_it_says_when_little_is_left_to_test():
-    assert "low power" in conditional_test(*confounded(np.random.default_rng(0), 1000, noise=0.01)).notes[0]
+    curved = confounded(np.random.default_rng(0), 1000, shape=lambda z: np.sin(2 * z[:, 0]), noise=0.007)
+    assert "low power" in conditional_test(*curved).notes[0]
     assert not conditional_test(*confounded(np.random.default_rng(0), 1000)).notes
+
+
+@pytest.fixture
+def no_learned_kernels(monkeypatch):
+    monkeypatch.setattr("kernwise.stats.conditional.tester.Design", None)
+
+
+def test_linear_data_need_no_learned_kernels_however_small_the_noise(no_learned_kernels):
+    for noise in (1, 1e-4):
+        assert conditional_test(*confounded(np.random.default_rng(0), 1000, 4, link=0.3, noise=noise)).pvalue < 1e-6
+        assert conditional_test(*confounded(np.random.default_rng(0), 1000, 4, noise=noise)).pvalue > 0.05
+
+
+def test_linear_nulls_with_little_noise_are_about_uniform():
+    found = pvalues(lambda rng: confounded(rng, 300, 3, noise=1e-3), 100)
+    assert np.mean(found < 0.05) <= 0.09
+    assert 0.42 < found.mean() < 0.62
+
+
+def test_sums_with_heavy_tails_raise_few_alarms_and_leave_power():
+    def problem(rng, shared=0.0):
+        z = rng.standard_cauchy(size=(1000, 3))
+        x, y = z.sum(1) + rng.normal(size=(2, 1000)) + shared * rng.normal(size=1000)
+        return x**2, np.tanh(y), z
+
+    assert np.sum(pvalues(problem, 15) < 0.05) <= 2
+    assert pvalues(lambda rng: problem(rng, 1.0), 2).max() < 0.01
+
+
+def test_sparse_tables_of_counts_keep_the_level(no_learned_kernels):
+    def problem(rng):
+        z = rng.integers(3, size=(400, 3))
+        shares = rng.dirichlet([0.3] * 4, size=(2, 3, 3, 3)).cumsum(-1)[..., :3]
+        return *((rng.random((400, 1)) > table[tuple(z.T)]).sum(1) for table in shares), z
+
+    found = pvalues(problem, 200)
+    assert np.mean(found < 0.05) <= 0.07
+    assert found.min() > 1e-4
+
+
+def test_counts_find_a_link_that_only_the_cells_together_show(no_learned_kernels):
+    rng = np.random.default_rng(0)
+    x, z = rng.integers(2, size=500), rng.integers(2, size=(500, 3))
+    assert conditional_test(x, (x + z.sum(1) + (rng.random(500) < 0.2)) % 2, z).pvalue < 1e-10
+
+
+def test_g_is_centred_on_its_mean_over_all_permutations(monkeypatch):
+    x, y = np.array([0, 0, 0, 1, 1, 2]), np.array([0, 0, 0, 0, 1, 1])
+    tables = [stats.contingency.crosstab(x, order).count for order in permutations(y)]
+    values = [stats.chi2_contingency(table, lambda_="log-likelihood").statistic for table in tables]
+    monkeypatch.setattr(counts, "log_chi_square_tail", lambda *arguments: arguments)
+    table = tables[0][None]
+    assert counts._log_pvalue_of_g(table, table.sum(2), table.sum(1)) == pytest.approx((np.mean(values), values[0]))
+
+
+@pytest.mark.parametrize("law", [stats.norm(), stats.laplace(), stats.cauchy(5, 1e6), stats.gamma(4), stats.t(3)])
+def test_the_entropy_is_that_of_the_law(law):
+    assert -log_densities(law.rvs(20_000, random_state=0)).mean() == pytest.approx(law.entropy(), abs=0.03)
 
 
 def test_constants():

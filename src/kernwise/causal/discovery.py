@@ -1,10 +1,10 @@
 """kw.discover"""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cache, partial
-from itertools import combinations
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import combinations, product
 from numbers import Integral, Real
 from typing import Any
 
@@ -12,16 +12,15 @@ import numpy as np
 from rich.console import Console
 from rich.progress import track as track_on
 
-from kernwise.causal.additive_noise import orient_by_noise
-from kernwise.causal.colliders import judge_triples
+from kernwise.causal.arrows.orientation import Link
 from kernwise.causal.graph import Graph, Pair
 from kernwise.causal.knowledge import Arrow, Knowledge, Pairs, edge
-from kernwise.causal.nodes import read_nodes
-from kernwise.causal.orientation import Orientation
-from kernwise.causal.skeleton import Given, Skeleton, Track, find_skeleton
+from kernwise.causal.lags import Window
+from kernwise.causal.nodes import MAX_VARIABLES, Nodes, read_nodes
+from kernwise.causal.search import Finding, Search
 from kernwise.kernels import Kernel
 from kernwise.solvers.optimize import one_blas_thread
-from kernwise.stats.conditional import MIN_ROWS, Outcome, Source, Tester, check_bandwidth, make_term, serial_lag
+from kernwise.stats.conditional import MIN_ROWS, check_bandwidth, serial_lag
 from kernwise.stats.serial import SERIAL_NOTE
 from kernwise.tables.table import Names
 
@@ -33,12 +32,15 @@ def discover(
     alpha: float = 0.05,
     rng: Any = 0,
     *,
+    hidden: bool = False,
+    lags: int = 0,
     tiers: Iterable[Any] = (),
     required_arrows: Pairs = (),
     required_edges: Pairs = (),
     forbidden_arrows: Pairs = (),
     forbidden_edges: Pairs = (),
     max_depth: int | None = None,
+    max_rows: int | None = 20_000,
     bandwidth: str | float = "auto",
     additive_noise: bool = False,
     n_subsamples: int = 0,
@@ -50,9 +52,9 @@ def discover(
     serial: bool | None = None,
     progress: bool = True,
 ) -> Graph:
-    """Find a causal graph by the PC algorithm, with kernel tests of conditional independence.
+    """Find a causal graph: a search over orderings proposes it, and kernel tests prune it, check it and direct it.
 
-    It assumes no hidden common causes, no cycles, and faithfulness. An absent edge means only "not detected".
+    It assumes no cycles, faithfulness, and by default no hidden common causes. An absent edge means "not detected".
 
     Parameters
     ----------
@@ -61,18 +63,23 @@ def discover(
     alpha : float
         The level of each test.
     rng : int, numpy Generator or None
-        Draws the inducing points and the subsamples.
+        Draws the search's starts, the tests' bases and the rows.
+    hidden : bool
+        Allow for hidden common causes, by FCI. Edges may then be ``<->``, ``o->`` or ``o-o``.
+    lags : int
+        Take the rows as evenly spaced times, the earliest first, and also seek causes up to this many rows back.
     tiers : list of lists of names
         The earliest first. Nothing causes a variable of an earlier tier.
     required_arrows, required_edges, forbidden_arrows, forbidden_edges : lists of pairs of names
         An arrow is (cause, effect), and an edge has either direction. They hold whatever the data say.
     max_depth : int, optional
-        Try every set of neighbours up to this size, and none larger. By default there is no limit, but for a variable
-        with more than seven neighbours only the likeliest sets of three or more are tried.
+        No set of more variables than this separates a pair. Those that only a larger one would separate stay joined.
+    max_rows : int or None
+        Of a longer table, use this many rows, drawn at random. ``None`` uses all.
     bandwidth : "auto", "median" or float
         "auto" learns the kernels by GP evidence. The others fix one Gaussian kernel on the normal scores.
     additive_noise : bool
-        Also direct the edges on which effect = f(causes) + noise fits one way and is rejected the other.
+        Also direct the edges between numbers on which :func:`causal_direction` is sure.
     n_subsamples : int
         Repeat the search on this many random halves of the rows, and record how often each edge and arrow recurs.
     groups : dict, optional
@@ -89,7 +96,7 @@ def discover(
     Returns
     -------
     Graph
-        Its ``directed`` and ``undirected`` edges, and the evidence on every pair.
+        Its ``directed`` and ``undirected`` edges, each arrow's confidence, and the evidence on every pair.
     """
     if not (isinstance(alpha, Real) and 0 < alpha < 1):
         raise ValueError(f"alpha must lie between 0 and 1, not {alpha!r}")
@@ -98,116 +105,119 @@ def discover(
     if not (isinstance(n_subsamples, Integral) and 0 <= n_subsamples <= MAX_SUBSAMPLES):
         raise ValueError(f"n_subsamples must be a whole number from 0 to {MAX_SUBSAMPLES:,}, not {n_subsamples!r}")
     check_bandwidth(bandwidth)
-    nodes = read_nodes(table, groups or {}, kernels or {}, features, drop, categorical)
-    if n_subsamples and nodes.n_rows < 2 * MIN_ROWS:
-        raise ValueError(f"subsamples take half of the rows, so they need {2 * MIN_ROWS} rows, not {nodes.n_rows}")
+    if not (isinstance(lags, Integral) and lags >= 0):
+        raise ValueError(f"lags must be a whole number from 0 up, not {lags!r}")
+    if max_rows is not None and not (isinstance(max_rows, Integral) and max_rows >= 2 * MIN_ROWS):
+        raise ValueError(f"max_rows must be a whole number from {2 * MIN_ROWS} up, not {max_rows!r}")
+    if hidden and (lags or additive_noise):
+        other = "lags" if lags else "additive noise"
+        raise ValueError(f"hidden causes cannot be combined with {other}, whose method assumes that there are none")
+    nodes = read_nodes(table, groups or {}, kernels or {}, features, drop, categorical, 1 if lags else 2)
+    _check_size(nodes, lags, n_subsamples)
     knowledge = Knowledge.of(nodes.find, tiers, required_arrows, required_edges, forbidden_arrows, forbidden_edges)
-    lag = serial_lag([nodes.sources[name] for name in sorted(nodes.sources)], serial)
-    console, rng = Console(stderr=True), np.random.default_rng(rng)
-    search = _Search(float(alpha), max_depth, bandwidth, additive_noise, knowledge, lag, int(rng.integers(2**31)))
-    track = partial(track_on, console=console, transient=True, disable=not (progress and console.is_terminal))
+    window, rng = Window.of(list(nodes.sources), int(lags)), np.random.default_rng(rng)
+    seed, rows, notes = int(rng.integers(2**31)), np.arange(2 * lags, nodes.n_rows), []
+    if max_rows is not None and len(rows) > max_rows:
+        rows = np.sort(rng.choice(rows, max_rows, replace=False))
+        notes.append(f"It used {max_rows:,} of the {nodes.n_rows:,} rows, drawn at random; max_rows sets how many.")
+    sources = window.spread(nodes.sources, rows)
+    # Given each variable's past, what is left of a series is independent from row to row.
+    memory = serial_lag([sources[name] for name in sorted(nodes.sources)], bool(serial) if lags else serial)
+    search = Search(float(alpha), max_depth, bandwidth, additive_noise, hidden, knowledge, window, memory, seed)
+    console = Console(stderr=True)
+    track = partial(track_on, console=console, transient=True) if progress and console.is_terminal else _quietly
 
+    asked = [*combinations(sorted(nodes.sources), 2), *product(window.causes, sorted(nodes.sources))]
     edges: Counter[Arrow] = Counter()
     arrows: Counter[Arrow] = Counter()
     with one_blas_thread():
-        skeleton, orientation, notes = search.run(nodes.sources, track)
+        finding = search.run(sources, track)
         for _ in track(range(n_subsamples), "Repeating on subsamples"):
             # A row that came twice would look like dependence, so rows are drawn without replacement.
-            rows = np.sort(rng.choice(nodes.n_rows, nodes.n_rows // 2, replace=False))
-            half = {name: source.take(rows) for name, source in nodes.sources.items()}
-            found = search.run(half, lambda items, _: items)[1]
-            edges.update((a, b) for a, around in found.neighbours.items() for b in around)
-            arrows.update(list(found.reasons))
+            half = np.sort(rng.choice(rows, len(rows) // 2, replace=False))
+            found = search.run(window.spread(nodes.sources, half), _quietly)
+            links = [found.directions.link(a, b) for a, b in found.skeleton.edges()]
+            edges.update(edge(link.a, link.b) for link in links)
+            arrows.update((link.a, link.b) for link in links if link.marks in ("->", "o->"))
 
-    pairs = [_pair(a, b, skeleton, orientation, knowledge) for a, b in combinations(sorted(nodes.sources), 2)]
-    if n_subsamples:
-        for index, pair in enumerate(pairs):
-            counts = edges[pair.a, pair.b], arrows[pair.a, pair.b], arrows[pair.b, pair.a]
+    pairs = []
+    for pair in (_pair(a, b, finding, knowledge) for a, b in asked):
+        if n_subsamples:
+            counts = edges[edge(pair.a, pair.b)], arrows[pair.a, pair.b], arrows[pair.b, pair.a]
             either, forward, backward = (count / n_subsamples for count in counts)
-            pairs[index] = replace(pair, edge_share=either, arrow_share=forward, reverse_share=backward)
+            pair = replace(pair, edge_share=either, arrow_share=forward, reverse_share=backward)
+        series, lag = window.origin(pair.a)
+        pairs.append(replace(pair, a=series, lag=lag) if lag else pair)
+    notes += [*_notes(finding, len(asked), max_depth), *[SERIAL_NOTE] * (memory > 0 and serial is None)]
     return Graph(
         names=tuple(nodes.sources),
         pairs=tuple(pairs),
         alpha=float(alpha),
-        n_rows=nodes.n_rows,
+        n_rows=len(rows),
         n_subsamples=int(n_subsamples),
-        conflicts=(*_overruled(skeleton, knowledge), *orientation.conflicts, *orientation.unsupported_colliders()),
-        notes=(*notes, *[SERIAL_NOTE] * (lag > 0 and serial is None)),
+        conflicts=(*_overruled(finding, knowledge), *finding.directions.all_conflicts()),
+        notes=tuple(notes),
         kinds=nodes.kinds,
         left_out=nodes.left_out,
+        hidden=bool(hidden),
+        lags=int(lags),
+        derived=dict(sorted(finding.derived.items())),
     )
 
 
-@dataclass(frozen=True)
-class _Search:
-    alpha: float
-    max_depth: int | None
-    bandwidth: str | float
-    additive_noise: bool
-    knowledge: Knowledge
-    lag: int
-    seed: int
-
-    def run(self, sources: dict[str, Source], track: Track) -> tuple[Skeleton, Orientation, list[str]]:
-        terms = {name: make_term(source, self.bandwidth) for name, source in sources.items()}
-        tester = Tester(terms, self.bandwidth, self.lag, self.seed)
-        determined: dict[str, Given] = {}
-
-        @cache
-        def test(a: str, b: str, given: Given) -> Outcome | None:
-            outcome = tester(a, b, given)
-            # A variable is independent of everything given its own copy, which says nothing about its edges.
-            for name, left in zip((a, b), tester.residuals([a, b], given), strict=True) if outcome and given else ():
-                if terms[name].width and left.is_empty:
-                    determined.setdefault(name, given)
-                    return None
-            return outcome
-
-        skeleton = find_skeleton(list(sources), test, self.alpha, self.max_depth, self.knowledge, track)
-        orientation = Orientation(
-            skeleton.neighbours, judge_triples(skeleton, test, self.max_depth, track), self.knowledge
-        )
-        if self.additive_noise:
-            orient_by_noise(orientation, tester, sources, self.alpha, track)
-        notes = [
-            f"{name} is determined by {', '.join(given)}, so the tests cannot tell their edges apart. Leave one out."
-            for name, given in sorted(determined.items())
-        ]
-        if untested := len(sources) * (len(sources) - 1) // 2 - len(skeleton.evidence):
-            notes.append(f"Pairs that share fewer than {MIN_ROWS} rows were not tested: {untested:,} of them.")
-        if skeleton.unsettled and self.max_depth is not None:
-            notes.append(f"The search stopped at depth {self.max_depth}, so some edges may be indirect.")
-        elif skeleton.unsettled:
-            notes.append(
-                f"The graph is dense, which may point to a hidden cause. For {len(skeleton.unsettled):,} of its edges "
-                "only the likeliest of the large separating sets were tried, so some may be indirect."
-            )
-        return skeleton, orientation, notes
+def _quietly(items: Sequence[Any], _: str) -> Iterable[Any]:
+    return items
 
 
-def _pair(a: str, b: str, skeleton: Skeleton, orientation: Orientation, knowledge: Knowledge) -> Pair:
-    given, outcome = skeleton.evidence.get((a, b), ((), None))
+def _check_size(nodes: Nodes, lags: int, n_subsamples: int) -> None:
+    if (count := len(nodes.sources) * (1 + lags)) > MAX_VARIABLES:
+        raise ValueError(f"a graph takes {MAX_VARIABLES} variables at most, and with {lags:,} lags there are {count:,}")
+    if nodes.n_rows - 2 * lags < MIN_ROWS:
+        raise ValueError(f"{lags:,} lags need at least {MIN_ROWS + 2 * lags:,} rows, not {nodes.n_rows}")
+    if n_subsamples and nodes.n_rows < (needed := 2 * (MIN_ROWS + lags)):
+        raise ValueError(f"subsamples take half of the rows, so they need {needed} rows, not {nodes.n_rows}")
+
+
+def _pair(a: str, b: str, finding: Finding, knowledge: Knowledge) -> Pair:
+    skeleton = finding.skeleton
+    given, outcome = skeleton.evidence.get(edge(a, b), ((), None))
+    is_apart = outcome is not None and outcome.pvalue > skeleton.alpha
     if (a, b) in knowledge.forbidden:
-        link, reason = "", "forbidden"
-    elif b not in skeleton.neighbours[a]:
-        link, reason = "", "separated" if outcome else "too few rows"
-    elif arrow := next((arrow for arrow in ((a, b), (b, a)) if arrow in orientation.reasons), None):
-        (a, b), link, reason = arrow, "->", orientation.reasons[arrow]
+        link = Link(a, b, "", "forbidden")
+    elif b in skeleton.neighbours[a]:
+        link = finding.directions.link(a, b)
     else:
-        link, reason = "--", "conflicting arrows" if edge(a, b) in orientation.disputed else "direction not identified"
-    separating_set = given if edge(a, b) in skeleton.separated else None
-    if outcome is None:
-        return Pair(a, b, link, np.nan, np.nan, given, separating_set, 0, reason)
-    return Pair(a, b, link, outcome.pvalue, outcome.effect_size, given, separating_set, outcome.n_rows, reason)
+        link = Link(
+            a, b, "", "separated" if is_apart else "within chance among so many pairs" if outcome else "too few rows"
+        )
+    pvalue, effect, n_rows = (outcome.pvalue, outcome.effect_size, outcome.n_rows) if outcome else (np.nan, np.nan, 0)
+    separating_set = given if is_apart else None
+    return Pair(link.a, link.b, link.marks, pvalue, effect, given, separating_set, n_rows, link.reason, link.confidence)
 
 
-def _overruled(skeleton: Skeleton, knowledge: Knowledge) -> Sequence[str]:
+def _notes(finding: Finding, n_pairs: int, max_depth: int | None) -> Iterator[str]:
+    skeleton, told = finding.skeleton, set()
+    for name, inputs in sorted(finding.derived.items()):
+        if (together := frozenset([name, *inputs])) not in told:
+            told.add(together)
+            yield (
+                f"{name} is determined by {', '.join(inputs)}, or very nearly, so the data cannot always tell which of "
+                "them an edge belongs to. Consider leaving one out."
+            )
+    if untested := n_pairs - len(skeleton.evidence):
+        yield f"Pairs that share fewer than {MIN_ROWS} rows were not tested: {untested:,} of them."
+    if (unsettled := skeleton.unsettled - skeleton.separated) and max_depth is not None:
+        yield f"The tests stopped at depth {max_depth}, so some edges may be indirect."
+    elif unsettled:
+        yield f"For {len(unsettled):,} of the edges only the likeliest sets were tried, so some may be indirect."
+
+
+def _overruled(finding: Finding, knowledge: Knowledge) -> Iterator[str]:
     """Where the user's edges and the tests disagree."""
-    lines = []
-    for (a, b), (given, outcome) in sorted(skeleton.evidence.items()):
-        if (a, b) in knowledge.required and (a, b) in skeleton.separated:
+    separated = finding.skeleton.separated
+    for (a, b), (given, outcome) in sorted(finding.skeleton.evidence.items()):
+        if (a, b) in knowledge.required and (a, b) in separated:
             condition = f" given {', '.join(given)}" * bool(given)
-            lines.append(f"{a} -- {b} is required, but no dependence shows{condition} (p = {outcome.pvalue:.2g}).")
-        if (a, b) in knowledge.forbidden and (a, b) not in skeleton.separated:
-            lines.append(f"{a} -- {b} is forbidden, but nothing separates them (p = {outcome.pvalue:.2g}).")
-    return lines
+            yield f"{a} -- {b} is required, but no dependence shows{condition} (p = {outcome.pvalue:.2g})."
+        if (a, b) in knowledge.forbidden and (a, b) not in separated:
+            yield f"{a} -- {b} is forbidden, but nothing separates them (p = {outcome.pvalue:.2g})."

@@ -1,7 +1,7 @@
 """What the user knows about the graph beforehand."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
 from itertools import combinations, product
 from typing import Any
@@ -58,6 +58,11 @@ class Knowledge:
         except CycleError as error:
             raise ValueError(f"the required arrows and the tiers form a cycle: {' -> '.join(error.args[1])}") from None
         return cls(required, forbidden, directions, order)
+
+    def in_time(self, past: Iterable[str], neighbours: Mapping[str, set[str]]) -> "Knowledge":
+        """The same, with each edge of a ``past`` variable pointing away from it."""
+        onward = {(cause, effect): "time order" for cause in past for effect in neighbours[cause]}
+        return replace(self, directions=self.directions | onward)
 
 
 def _pairs(find: Callable[[Any], str], pairs: Pairs) -> set[Arrow]:

@@ -40,7 +40,13 @@ def _find(name: Any, names: list[str], columns: list[str]) -> str:
 
 
 def read_nodes(
-    data: Any, groups: Mapping[str, Names], kernels: Mapping[Any, Any], features: Names, drop: Names, categorical: Names
+    data: Any,
+    groups: Mapping[str, Names],
+    kernels: Mapping[Any, Any],
+    features: Names,
+    drop: Names,
+    categorical: Names,
+    fewest: int,
 ) -> Nodes:
     table = as_table(data)
     if len(table) < MIN_ROWS:
@@ -63,10 +69,10 @@ def read_nodes(
     columns: dict[str, list[str]] = {}
     for column in kinds:
         columns.setdefault(owners.get(column, column), []).append(column)
-    if not 2 <= len(columns) <= MAX_VARIABLES:
+    if not fewest <= len(columns) <= MAX_VARIABLES:
         unused = "".join(f"; {name!r} is left out ({why})" for name, why in list(left_out.items())[:5])
         raise ValueError(
-            f"a graph takes from 2 to {MAX_VARIABLES} variables, and the table has {len(columns):,}{unused}"
+            f"a graph takes from {fewest} to {MAX_VARIABLES} variables, and the table has {len(columns):,}{unused}"
         )
     own = {_find(name, list(columns), table.names): kernel for name, kernel in kernels.items()}
     sources = {}

@@ -30,11 +30,14 @@ def discover(
     /,
     *,
     alpha: float = 0.05,
+    hidden: Annotated[bool, Parameter(show_default=False)] = False,
+    lags: int = 0,
     tier: Names = None,
     require: Names = None,
     forbid: Names = None,
     group: Names = None,
     max_depth: int | None = None,
+    max_rows: int = 20_000,
     bandwidth: str = "auto",
     additive_noise: Annotated[bool, Parameter(show_default=False)] = False,
     subsamples: int = 0,
@@ -52,6 +55,10 @@ def discover(
     ----------
     alpha
         The level of each test.
+    hidden
+        Allow for common causes that are not in the table.
+    lags
+        Take the rows as evenly spaced times, the earliest first, and also seek causes up to this many rows back.
     tier
         Columns that nothing in a later --tier can cause, with commas between. Repeat it, the earliest first.
     require
@@ -61,11 +68,13 @@ def discover(
     group
         Several columns as one variable, as in place=latitude,longitude.
     max_depth
-        Condition on every set of up to this many neighbours. 1 or 2 speeds up dense graphs.
+        No set of more columns than this separates a pair.
+    max_rows
+        Of a longer table, use this many rows, drawn at random.
     bandwidth
         auto learns the kernels; median or a number fixes them.
     additive_noise
-        Also direct the edges on which effect = f(causes) + noise fits one way only.
+        Also direct the edges between numbers on which a function with noise fits clearly better one way.
     subsamples
         Repeat the search on this many halves of the rows, to see how often each edge recurs.
     serial
@@ -81,7 +90,7 @@ def discover(
     known = {*table.names, *groups}
 
     from kernwise import causal
-    from kernwise.report.causal import ASSUMPTIONS, graph_report
+    from kernwise.report.causal import assumptions, graph_report
     from kernwise.report.columns import column_groups
     from kernwise.storage import atomic_path
 
@@ -90,7 +99,10 @@ def discover(
         alpha,
         seed,
         tiers=[[text] if text in known else [name.strip() for name in text.split(",")] for text in tier or []],
+        hidden=hidden,
+        lags=lags,
         max_depth=max_depth,
+        max_rows=max_rows,
         bandwidth=float(bandwidth) if re.fullmatch(r"\d*\.?\d+", bandwidth) else bandwidth,
         additive_noise=additive_noise,
         n_subsamples=subsamples,
@@ -100,12 +112,12 @@ def discover(
         **_links("forbidden", forbid or [], known),
         **vars(columns),
     )
-    graph = replace(graph, notes=tuple(line.replace("serial=False", "--no-serial") for line in graph.notes))
-    graph = replace(graph, notes=(*notes_on(table), *graph.notes))
+    notes = (line.replace("serial=False", "--no-serial").replace("; max_rows", "; --max-rows") for line in graph.notes)
+    graph = replace(graph, notes=(*notes_on(table), *notes))
     for kind, names in column_groups(graph.kinds, {}).items():
         note(f"  {kind}: {', '.join(names)}")
     show(graph.to_json() if json else repr(graph))
-    note(ASSUMPTIONS)
+    note(assumptions(graph))
     if dot is not None:
         with atomic_path(dot) as scratch:
             scratch.write_text(graph.to_dot(), encoding="utf-8")

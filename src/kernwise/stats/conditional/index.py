@@ -33,14 +33,14 @@ def _link_tables(rank: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 class Link:
-    """The regression of (n, k) ``targets`` on an index."""
+    """The regression of (n, k) ``targets`` on an index, whose mean says nothing if its tail ``is_heavy``."""
 
-    def __init__(self, index: np.ndarray, targets: np.ndarray) -> None:
-        n = len(index)
+    def __init__(self, index: np.ndarray, targets: np.ndarray, is_heavy: bool = False) -> None:
+        n, average, self.is_heavy = len(index), np.median if is_heavy else np.mean, is_heavy
         table, slopes = _link_tables(min(round(1.6 * n ** (1 / 3)), 32))
-        centred = index - index.mean()
+        centred = index - average(index)
         # Heavy tails are drawn in, so that the bulk of the rows keeps its share of the basis.
-        self.unit = max(float(np.abs(centred).mean()), 1e-20)
+        self.unit = max(float(average(np.abs(centred))), 1e-20)
         self.index = centred / self.unit
         at = on_grid(1.3 * np.arcsinh(self.index))
         self.basis = table.take(at, axis=0)
@@ -81,7 +81,7 @@ def _step(link: Link, basis: np.ndarray, targets: np.ndarray, parts: np.ndarray,
     penalties = raise_evidence(gram, moment, cross(wanted, wanted).item(), len(basis), parts, penalties, steps=3)
     fit = solve_ridge(gram, moment, penalties[parts])
     weights = fit.weights.astype(np.float32)
-    return Index(weights, penalties, fit.determined.sum(), Link(basis @ weights, targets))
+    return Index(weights, penalties, fit.determined.sum(), Link(basis @ weights, targets, link.is_heavy))
 
 
 def _refined(index: Index, basis: np.ndarray, targets: np.ndarray, parts: np.ndarray, steps: int = _STEPS) -> Index:
@@ -144,3 +144,17 @@ def learn_index(basis: np.ndarray, parts: np.ndarray, targets: np.ndarray) -> In
         index = _step(Link(basis @ index.weights, targets), basis, targets, parts, index.penalties)
         index = _refined(index, basis, targets, parts, steps=1)
     return index
+
+
+def learn_sum(values: np.ndarray, learned: Index, targets: np.ndarray) -> Index:
+    """The best index that is linear in the (n, d) ``values``, starting from the direction of the ``learned`` one.
+
+    Along a heavy tail a sum is far too steep a function of the ranks for their basis to follow.
+    """
+    centred = values - np.median(values, axis=0)
+    centred /= np.maximum(np.median(np.abs(centred), axis=0), 1e-6)
+    basis = np.column_stack([np.ones(len(values)), centred]).astype(np.float32)
+    pulled_in = basis / np.linalg.norm(basis, axis=1, keepdims=True)
+    start = Link(basis @ np.linalg.lstsq(pulled_in, np.tanh(learned.link.index))[0], targets, is_heavy=True)
+    parts = np.zeros(basis.shape[1], np.intp)
+    return _refined(_step(start, basis, targets, parts, np.ones(1)), basis, targets, parts, steps=3 * _STEPS)

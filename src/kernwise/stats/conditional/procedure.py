@@ -48,8 +48,7 @@ def conditional_test(
     if outcome is None:
         raise ValueError(f"too few rows have x, y and all of given: {complete.sum()}, where {MIN_ROWS} are needed")
     notes = [SERIAL_NOTE] * (lag > 0 and serial is None)
-    first, second = tester.residuals(["x", "y"], tuple(terms)[2:])
-    if first.is_empty or second.is_empty or outcome.n_rows * first.misfit[0] * second.misfit[0] > _BLIND:
+    if outcome.is_void or outcome.widening > _BLIND:
         notes.append("What is given leaves little of x or y beyond the regression's error: the test has low power.")
     if gaps := np.count_nonzero(~complete):
         notes.append(f"Rows with a missing value were left out: {gaps:,} of them.")

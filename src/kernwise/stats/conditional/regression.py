@@ -1,13 +1,14 @@
 """Regress a variable's features on the conditioning variables, with kernels that the evidence weighs."""
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from kernwise.kernels import RBF
 from kernwise.stats.conditional.evidence import cross, raise_evidence, solve_ridge
-from kernwise.stats.conditional.index import learn_index
+from kernwise.stats.conditional.index import learn_index, learn_sum
 from kernwise.stats.conditional.terms import (
     GRID,
     LEARNED,
@@ -29,6 +30,8 @@ _UNDERSMOOTHING = 10
 # The features that the index is learned from.
 _LEADING = 4
 _RUN = 16
+# Above this kurtosis, which is an exponential's, a sum of the given numbers is also tried as the index.
+_HEAVY = 9
 # Normal scores are a slightly rough function of the values, which hides about this / (n × rank) from a basis.
 _RANK_ERROR = 4.0
 # A residual with less of its feature's standard deviation than this is only the basis's error.
@@ -86,7 +89,7 @@ class Design:
                 bases.append(table if is_table else table.take(on_grid(scores), axis=0))
             bases += [basis[pick] for term in given for basis in term.bases]
             if len(categories := [basis for basis in bases if basis.dtype == bool]) > 1:
-                bases.append(_cells(categories))
+                bases.append(cell_indicators(categories))
             if width > 1:
                 rank = round(6 * size * min(width - 1, 5) ** 0.5)
                 bases.append(kernel_basis(RBF(1.15 * width**0.5, 1.0), coordinates, rank, seed))
@@ -99,6 +102,11 @@ class Design:
         self.gram = cross(self.basis, self.basis * counts if is_table else self.basis)
         if self._is_deep:
             self._truncation = Truncation(bases[-1], self.gram, width)
+            values = np.hstack([term.values[pick] for term in given])
+            has_tails = (
+                sum(term.numbers for term in given) > 1 and np.mean(np.square(values) ** 2, axis=0).max() > _HEAVY
+            )
+            self._heavy = values if has_tails else None
 
     @property
     def nbytes(self) -> int:
@@ -119,6 +127,8 @@ class Design:
         penalties, spent, orders = np.ones(parts.max() + 1), 0.0, self._orders
         if self._is_deep:
             index = learn_index(self.basis, parts, targets[:, :_LEADING])
+            if self._heavy is not None:
+                index = min(index, learn_sum(self._heavy, index, targets[:, :_LEADING]), key=lambda found: found.cost)
             deep = index.link.basis[:, 1:] - index.link.basis[:, 1:].mean(0)
             between = cross(self.basis, deep)
             gram = np.block([[gram, between], [between.T, cross(deep, deep)]])
@@ -137,49 +147,69 @@ class Design:
         misfit = np.zeros(len(fits))
         if self._is_deep:
             left -= deep @ weights[len(self.parts) :]
-            misfit += self._truncation.misfit(index, targets)
+            misfit += 0 if index.link.is_heavy else self._truncation.misfit(index, targets)
         freedom = np.array([np.bincount(parts, fit.determined) for fit in fits]).T
         for part, order in orders.items():
-            # Along time, neighbouring residuals of a series are alike anyway, and its null allows for that.
-            if not (self._is_series and np.mean(np.abs(np.diff(order)) <= _RUN) > 0.25):
-                misfit += _misfit(left.take(order, axis=0), freedom[part])
+            misfit += run_misfit(left, order, freedom[part], self._is_series)
         if self._orders:
             misfit += _RANK_ERROR / (np.sum(self.parts == 1) * np.einsum("ij,ij->j", left, left).min() + 1e-9)
         return left, spent + freedom.sum(0), misfit.clip(max=1)
 
 
-def _cells(categories: list[np.ndarray]) -> np.ndarray:
-    """Indicators of the commonest combinations of levels, from each category's own."""
-    levels = np.column_stack([indicators.argmax(1) for indicators in categories])
-    cell = by_count(np.unique(levels, axis=0, return_inverse=True)[1].ravel())
-    return cell[:, None] == np.arange(min(cell.max() + 1, MAX_LEVELS))
+def joint_cells(cells: np.ndarray, more: np.ndarray) -> np.ndarray:
+    """The combinations of two variables' levels that occur, numbered from 0."""
+    both = cells * (more.max() + 1) + more
+    return (np.cumsum(np.bincount(both) > 0) - 1)[both]
 
 
-def _misfit(ordered: np.ndarray, freedom: np.ndarray) -> np.ndarray:
-    """The correlation within runs of neighbouring residuals, where it is beyond chance.
+def cell_indicators(categories: list[np.ndarray], most: int = MAX_LEVELS) -> np.ndarray:
+    """Indicators of the ``most`` commonest combinations of levels, from each category's own."""
+    cell = by_count(reduce(joint_cells, (indicators.argmax(1) for indicators in categories)))
+    return (cell == np.arange(min(cell.max() + 1, most))[:, None]).T
+
+
+def run_misfit(
+    left: np.ndarray, order: np.ndarray, freedom: np.ndarray, is_series: bool, errors: float = 2
+) -> np.ndarray:
+    """The correlation within runs of the residuals that are neighbours in ``order``, where it is beyond chance.
 
     It shows a step or a ripple that is too fine for the basis. The fit itself lowers it by ``freedom`` / n.
+    Chance reaches to so many standard ``errors``.
     """
-    n = len(ordered) // _RUN * _RUN
-    runs = ordered[:n].reshape(-1, _RUN, ordered.shape[1])
+    # Along time, neighbouring residuals of a series are alike anyway, and its null allows for that.
+    if is_series and np.mean(np.abs(np.diff(order)) <= _RUN) > 0.25:
+        return np.zeros(left.shape[1])
+    n = len(left) // _RUN * _RUN
+    runs = left.take(order[:n], axis=0).reshape(-1, _RUN, left.shape[1])
     within = np.square(np.ones(_RUN, np.float32) @ runs).sum(0) / (np.einsum("ijk,ijk->k", runs, runs) + 1e-20) - 1
     correlation = (within + np.minimum(freedom * _RUN / n, 0.5)) / (_RUN - 1)
-    return np.where(correlation > 2 * np.sqrt(2 / (n * (_RUN - 1))), correlation, 0)
+    return np.where(correlation > errors * np.sqrt(2 / (n * (_RUN - 1))), correlation, 0)
+
+
+def standardised(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Those of the (n, k) features that vary, with mean 0 and variance 1, and their standard deviations."""
+    chosen = np.array(features.T, order="C")
+    chosen -= chosen.mean(1, keepdims=True)
+    spread = np.sqrt(np.vecdot(chosen, chosen) / len(features))
+    varies = spread > 1e-5
+    return np.ascontiguousarray(chosen[varies].T / spread[varies]), spread[varies].astype(np.float64)
+
+
+def scaled_residuals(
+    left: np.ndarray, rows: np.ndarray, weights: np.ndarray, spent: np.ndarray, misfit: np.ndarray
+) -> Residuals:
+    """From what a regression ``left`` of standardised features on ``rows``, and the degrees of freedom it ``spent``."""
+    size = np.sqrt(np.einsum("ij,ij->j", left, left) / len(left))
+    keep = (size > _DETERMINED) & (size[:2] > _DETERMINED).any()
+    values = np.zeros((len(rows), keep.sum()), np.float32, order="F")
+    values[slice(None) if len(left) == len(rows) else rows] = left.compress(keep, axis=1) / size[keep]
+    return Residuals(values, rows, weights[keep], (1 - spent[keep] / len(left)).clip(0.05), misfit[keep])
 
 
 def regress(features: np.ndarray, rows: np.ndarray, design: Design | None) -> Residuals:
     """The residuals of (n, k) ``features`` on ``rows``; with no design, the features themselves."""
-    pick = slice(None) if rows.all() else rows
-    chosen = np.array(features[pick].T, order="C")
-    chosen -= chosen.mean(1, keepdims=True)
-    spread = chosen.std(1)
-    varies = spread > 1e-5
-    left, weights = np.ascontiguousarray(chosen[varies].T / spread[varies]), spread[varies].astype(np.float64)
+    left, weights = standardised(features[slice(None) if rows.all() else rows])
     spent, misfit = np.ones(len(weights)), np.zeros(len(weights))
     if design is not None and len(weights):
         left, spent, misfit = design.residuals(left)
-    size = np.sqrt(np.einsum("ij,ij->j", left, left) / len(left))
-    keep = (size > _DETERMINED) & (size[:2] > _DETERMINED).any()
-    values = np.zeros((len(rows), keep.sum()), np.float32, order="F")
-    values[pick] = left.compress(keep, axis=1) / size[keep]
-    return Residuals(values, rows, weights[keep], (1 - spent[keep] / len(left)).clip(0.05), misfit[keep])
+    return scaled_residuals(left, rows, weights, spent, misfit)

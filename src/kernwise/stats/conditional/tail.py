@@ -27,3 +27,12 @@ def log_tail(weights: np.ndarray, value: float) -> float:
     root = math.copysign(math.sqrt((1 - u) * value - np.log(tilted / weights).sum()), 1 - u)
     wald = (1 - u) * math.sqrt(tilted @ tilted / 2)
     return float(scipy.special.log_ndtr(-root - math.log(wald / root) / root))
+
+
+def log_chi_square_tail(freedom: float, value: float) -> float:
+    """log P(χ² > value) for any positive degrees of ``freedom``. Where it underflows, its leading term."""
+    if freedom < 1e-9:
+        return 0.0
+    if (tail := scipy.special.chdtrc(freedom, max(value, 0))) > 1e-300:
+        return math.log(tail)
+    return (freedom / 2 - 1) * math.log(value / 2) - value / 2 - math.lgamma(freedom / 2)

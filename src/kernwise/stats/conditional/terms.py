@@ -1,7 +1,7 @@
 """A variable in the two forms that a conditional test needs: features to regress, and a basis to regress on."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from numbers import Real
 from typing import Any
 
@@ -12,15 +12,20 @@ import torch
 from kernwise.bases import InducingBasis, blocks, choose_pivots
 from kernwise.kernels import RBF, Kernel, Linear, Matern
 from kernwise.stats.conditional.sources import Source
+from kernwise.stats.entropy import negentropy, untied
 from kernwise.stats.families import Given, median_distance
 from kernwise.stats.space import as_tensor
-from kernwise.stats.variables import rank_shares
+from kernwise.stats.variables import Variable, rank_shares
 
 LEARNED = ("auto", "bayes")
 MAX_LEVELS = 200
 _FEATURES = 6
 _MAX_FEATURES = 16
 _OWN_RANK = 64
+# A number with no more values than this is counted, as a category is.
+_FEW_VALUES = 10
+# Over a narrower ratio of the largest value to the smallest, the logarithm is all but a line.
+_LOG_RANGE = 2
 GRID = np.linspace(-5, 5, 4001)
 
 
@@ -68,6 +73,11 @@ def smooth_basis(rank: int) -> np.ndarray:
     return np.ascontiguousarray(_tables()[1][:, :rank])
 
 
+def smooth_values(scores: np.ndarray, rank: int) -> np.ndarray:
+    """That basis at (n,) normal scores."""
+    return smooth_basis(rank).take(on_grid(scores), axis=0)
+
+
 @dataclass(frozen=True)
 class Term:
     """One variable, which may have several columns. Rows that are missing hold zeros.
@@ -82,6 +92,10 @@ class Term:
         The basis of each column that is not a number.
     present, usable : (n,) bool arrays
         The rows that can be tested, and those that can be conditioned on.
+    values : (n, v) array
+        Each number in its own units, standardised, and its logarithm if it has one. The less skewed comes first.
+    cells : (n,) int array or None
+        Each row's level, if the variable is discrete.
     """
 
     features: np.ndarray
@@ -90,10 +104,37 @@ class Term:
     bases: list[np.ndarray]
     present: np.ndarray
     usable: np.ndarray
+    values: np.ndarray
+    cells: np.ndarray | None = None
 
     @property
     def width(self) -> int:
         return self.numbers + len(self.bases)
+
+    @cached_property
+    def scales(self) -> np.ndarray | None:
+        """For one number with many values, (v, n) scales on which noise may be additive: ``values``, normal scores."""
+        is_measured = self.width == self.numbers == 1 and self.cells is None
+        return np.hstack([self.values, self.coordinates]).T.copy() if is_measured else None
+
+    @cached_property
+    def negentropies(self) -> np.ndarray:
+        """How far from Gaussian it is on each of the ``scales``, which makes likelihoods on them comparable."""
+        return np.array([*(negentropy(untied(column)) for column in self.values[self.present].T), 0.0])
+
+    @cached_property
+    def level_features(self) -> np.ndarray:
+        """For a discrete variable, the features of each of its ``cells``."""
+        cells = np.asarray(self.cells)[self.present]
+        row = np.empty(cells.max() + 1, np.intp)
+        row[cells] = np.flatnonzero(self.present)
+        return self.features[row].astype(np.float64)
+
+    @cached_property
+    def signature(self) -> float:
+        """A number that follows from the ranks alone. Sorted by it, variables take no order from their names."""
+        some = np.abs(self.coordinates[:1000]).max(1, initial=0)
+        return float(some @ np.random.default_rng(0).random(len(some)))
 
 
 def check_bandwidth(bandwidth: Any) -> None:
@@ -115,12 +156,12 @@ def make_term(source: Source, bandwidth: Any) -> Term:
     varying = [c for c in columns if present.any() and np.ptp(c.values[present]) > 0]
     if not varying:
         nothing = np.zeros((len(present), 0), np.float32)
-        return Term(nothing, nothing, 0, [], present, present)
-    scores = [_normal_scores(c.values[present]) for c in varying if c.levels is None]
+        return Term(nothing, nothing, 0, [], present, present, nothing)
+    scores = [normal_scores(c.values[present]) for c in varying if c.levels is None]
     levels = [by_count(c.values[present]) for c in varying if c.levels is not None]
     coordinates = np.column_stack(scores + [_level_points(codes) for codes in levels])
     if bandwidth in LEARNED:
-        parts = [_tables()[0][on_grid(column)] for column in scores]
+        parts = list(map(number_features, scores))
         parts += [_level_points(codes) / 2 for codes in levels]
         if len(varying) > 1:
             parts.append(kernel_basis(RBF(len(varying) ** 0.5, 1.0), coordinates, 32))
@@ -130,7 +171,34 @@ def make_term(source: Source, bandwidth: Any) -> Term:
     usable = present.copy()
     usable[present] = np.all([codes < MAX_LEVELS for codes in levels], axis=0)
     bases = [_spread(codes[:, None] == np.arange(min(codes.max() + 1, MAX_LEVELS)), present, bool) for codes in levels]
-    return Term(_spread(features, present), _spread(coordinates, present), len(scores), bases, present, usable)
+    values = np.hstack([coordinates[:, :0], *(_own_units(c.values[present]) for c in varying if c.levels is None)])
+    features, coordinates = _spread(features, present), _spread(coordinates, present)
+    cells = _cells(varying, present) if bandwidth in LEARNED else None
+    return Term(features, coordinates, len(scores), bases, present, usable, _spread(values, present, float), cells)
+
+
+def number_features(scores: np.ndarray) -> np.ndarray:
+    """The leading eigenfunctions of a Gaussian kernel, at these normal scores."""
+    return _tables()[0].take(on_grid(scores), axis=0)
+
+
+def _own_units(values: np.ndarray) -> np.ndarray:
+    has_log = 0 < values.min() < values.max() / _LOG_RANGE
+    columns = np.array([values / np.abs(values).max(), *([np.log(values)] if has_log else [])])
+    columns -= columns.mean(1, keepdims=True)
+    columns /= columns.std(1, keepdims=True) + 1e-300
+    return columns[np.argsort(np.abs((columns * columns * columns).mean(1)))].T
+
+
+def _cells(columns: list[Variable], present: np.ndarray) -> np.ndarray | None:
+    cells = np.zeros(len(present), np.intp)
+    for column in columns:
+        distinct = np.unique(values := column.values[present])
+        if len(distinct) > (_FEW_VALUES if column.levels is None else MAX_LEVELS) or cells.max() >= MAX_LEVELS:
+            return None
+        codes = np.searchsorted(distinct, values)
+        cells[present] = by_count(cells[present] * len(distinct) + codes)
+    return cells if cells.max() < MAX_LEVELS else None
 
 
 @torch.no_grad()
@@ -139,7 +207,8 @@ def _own_term(kernel: Kernel, encoded: np.ndarray, present: np.ndarray) -> Term:
     basis = principal(kernel_basis(given.kernel, given.prepare(rows).numpy(), _OWN_RANK), _OWN_RANK)
     basis = _spread(basis / np.sqrt(basis.var(0).sum()), present)
     features = basis[:, :_MAX_FEATURES]
-    return Term(features, features * np.float32(2**0.5), 0, [basis] if basis.size else [], present, present)
+    bases = [basis] if basis.size else []
+    return Term(features, features * np.float32(2**0.5), 0, bases, present, present, features[:, :0])
 
 
 def _spread(values: np.ndarray, present: np.ndarray, dtype: type = np.float32) -> np.ndarray:
@@ -148,14 +217,17 @@ def _spread(values: np.ndarray, present: np.ndarray, dtype: type = np.float32) -
     return full
 
 
-def _normal_scores(values: np.ndarray) -> np.ndarray:
+def normal_scores(values: np.ndarray) -> np.ndarray:
     scores = scipy.special.ndtri(rank_shares(values[None])[0])
     return scores - scores.mean()
 
 
 def by_count(values: np.ndarray) -> np.ndarray:
     """Levels numbered from the commonest. Ties go by first appearance, so renaming them changes nothing."""
-    _, first, codes, counts = np.unique(values, return_index=True, return_inverse=True, return_counts=True)
+    codes = values.astype(np.intp)
+    counts = np.bincount(codes)
+    first = np.full(len(counts), len(codes))
+    np.minimum.at(first, codes, np.arange(len(codes)))
     return np.argsort(np.lexsort([first, -counts]))[codes]
 
 

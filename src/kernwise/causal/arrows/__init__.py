@@ -1,0 +1,1 @@
+"""Which way each edge points, and how sure that is."""

@@ -1,0 +1,1 @@
+"""Which pairs are joined: ``scores`` rate parents, ``ordering`` proposes a graph, and ``checks`` tests it."""
