@@ -208,7 +208,7 @@ def networks(data: Path) -> Table:
 
 @case("arrows", "Causal discovery: how often an arrow is right")
 def arrows(_: Path) -> Table:
-    """Ten random graphs of each kind, with 12 variables. An arrow is right if the true graph has it, so an arrow on a
+    """Five random graphs of each kind, with 12 variables. An arrow is right if the true graph has it, so an arrow on a
     false edge is wrong. Precise readings have up to six causes and 1% to 10% of noise, and the sensors have noise
     that grows with the reading. Mixed tables have numbers,
     skewed amounts, counts and categories.
@@ -224,7 +224,7 @@ def arrows(_: Path) -> Table:
     for name, problem in kinds.items():
         for n in (300, 2000):
             drawn, true = [], 0
-            for data, dag in (problem(np.random.default_rng([1, run]), n, 12) for run in range(10)):
+            for data, dag in (problem(np.random.default_rng([1, run]), n, 12) for run in range(5)):
                 graph, true = kw.discover(data, progress=False), true + len(dag.edges)
                 drawn += [
                     (graph[a, b].confidence, dag.has_edge(*map(graph.names.index, (a, b)))) for a, b in graph.directed

@@ -63,7 +63,7 @@ class Skeleton:
         return self.evidence[edge(a, b)][0] if edge(a, b) in self.separated else None
 
     def test(self, a: str, b: str, given: Iterable[str]) -> Outcome | None:
-        """One test, which is not recorded. It may go one beyond the depth limit, to add a middle to a separating set."""
+        """One test, which is not recorded. It may go one beyond the depth limit, to add a middle to a set."""
         given = self._usable(a, b, given)
         is_too_deep = self.max_depth is not None and len(given) > self.max_depth + 1
         return None if is_too_deep else self._test(*edge(a, b), given)
