@@ -57,6 +57,8 @@ def tunnel(data: Path) -> Table:
     has Fisher's z at level 0.01; they and DirectLiNGAM are causal-learn's, on standardised columns. Release 0.1 ran PC
     with the kernel test. Times are CPU seconds on one thread; all but kernwise's and PC's are remembered from an
     earlier run on the same machine.
+
+    The search's score was revised after seeing this data, so kernwise's F1 is no clean held-out figure.
     """
     rows, dag = light_tunnel(data)
     standard = (rows - rows.mean(0)) / rows.std(0)
