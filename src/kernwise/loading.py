@@ -50,6 +50,10 @@ def load(path: str | os.PathLike[str], network: Any = None, device: str = "auto"
         ) from error
     if not isinstance(model, Regressor):
         return model
+    try:
+        model.predictor_.check()
+    except (LookupError, TypeError, AttributeError, ValueError) as error:
+        raise ModelFileError(f"{path} is damaged: its parts do not fit together ({error})") from error
     model.predictor_ = model.predictor_.placed(place)
     # With scikit-learn already imported, its base classes cost nothing.
     return model.as_scikit_learn() if sys.modules.get("sklearn") else model

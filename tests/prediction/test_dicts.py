@@ -147,3 +147,21 @@ def test_names_stand_for_their_encoded_columns(houses, tmp_path):
 def test_a_name_that_cannot_be_found_says_why(houses, fit, cause):
     with pytest.raises(ValueError, match=cause):
         fit(*houses)
+
+
+def test_an_earlier_call_does_not_settle_how_a_date_is_read(model, houses):
+    row = houses[0].to_dict("records")[0]
+    for day, other in [("2021-04-03", "25/04/2021"), ("2021-03-04", "04/25/2021")]:
+        pair = model.predict([row | {"sold": "03/04/2021"}, row | {"sold": other}])
+        assert_allclose(pair[:1], model.predict(row | {"sold": day}))
+        with pytest.raises(ValueError, match="day-first or month-first"):
+            model.predict(row | {"sold": "03/04/2021"})
+
+
+def test_the_order_of_keys_never_stands_for_positions():
+    X = np.random.default_rng(0).random((30, 2))
+    model = kw.GPRegressor("rbf").fit(X, X[:, 0])
+    assert_allclose(model.predict({"column2": 0.9, "column1": 0.1}), model.predict([[0.1, 0.9]]))
+    for given in ({"b": 0.9, "a": 0.1}, [{"b": 0.9, "a": 0.1}], {"b": [0.9], "a": [0.1]}):
+        with pytest.raises(ValueError, match="columns without names"):
+            model.predict(given)

@@ -114,6 +114,7 @@ assert isinstance(model, kw.DeepKernelRegressor) and not isinstance(model, kw.GP
 assert isinstance(model.as_scikit_learn(), BaseEstimator)
 model.set_params(effort="best")
 assert model.effort == "best" and repr(clone(model)) == repr(model) and not hasattr(clone(model), "predictor_")
+assert model.set_output(transform="pandas") is model and isinstance(model.transform(X), pd.DataFrame)
 """
 
 

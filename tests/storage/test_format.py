@@ -36,6 +36,16 @@ class Bumpy(kw.kernels.Kernel):
 
 
 @storable
+class Stretched(kw.kernels.Kernel):
+    def __init__(self, factor):
+        super().__init__()
+        self.register_buffer("factor", factor)
+
+    def forward(self, x, z):
+        return torch.exp(-((self.factor * (x - z.mT)) ** 2))
+
+
+@storable
 class Renamed(kw.GPRegressor):
     pass
 
@@ -83,6 +93,10 @@ def test_the_file_has_the_weights_and_a_mean_needs_no_factorisation(tmp_path, mo
         ("format2/neighbors", '"kind":"matern"', '"kind":"system"', "unknown kind, 'system'"),
         ("format2/neighbors", '"nu":', '"mu":', "unknown field, 'mu'"),
         ("format2/neighbors", '"embedding":null', '"embedding":{"kind":"exact_solver"}', "not of the type embedding"),
+        ("format2/neighbors", ',"nu":2.5', "", "lacks the field 'nu'"),
+        ("format2/raw_table", '"weights":[', '"weights":[0.5,', "one encoder and one weight"),
+        ("format2/neighbors", '"target_names":null', '"target_names":["a","b"]', "do not match the targets"),
+        ("format2/deep_kernel_on_several_networks", '"column":2', '"column":1000', "do not fit together"),
         ("neighbors", '"class":"Matern"', '"class":"Popen"', "holds a Popen: import that class"),
     ],
 )
@@ -95,6 +109,41 @@ def test_a_header_that_does_not_fit_its_tensors_is_refused_in_little_memory(name
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 2**22 + 3 * path.stat().st_size
+
+
+@pytest.mark.parametrize(
+    ("name", "tensor"),
+    [
+        ("exact_with_every_kernel", "posterior.x"),
+        ("neighbors", "posterior.x"),
+        ("fourier", "posterior.weights"),
+        ("inducing_after_an_update", "basis.points"),
+        ("deep_kernel_on_several_networks", "layers.0.weight"),
+        ("deep_kernel_on_several_networks", "feature_map.matrix"),
+    ],
+)
+def test_tensors_that_do_not_fit_each_other_are_refused(name, tensor, tmp_path):
+    path = fixture(f"format2/{name}", tmp_path)
+    key, array = next(pair for pair in safetensors.numpy.load_file(path).items() if pair[0].endswith(tensor))
+    with pytest.raises(kw.ModelFileError, match="damaged"):
+        kw.load(rewrite(path, arrays={key: array[..., :-1].copy()}))
+
+
+def test_a_dtype_that_numpy_lacks_is_damage(tmp_path):
+    path = fixture("format2/neighbors", tmp_path)
+    content = rewrite(path, arrays={"half": np.ones(1, np.float16)}).read_bytes()
+    size = (int.from_bytes(content[:8], "little") + 1).to_bytes(8, "little")
+    path.write_bytes(size + content[8:].replace(b'"F16"', b'"BF16"'))
+    with pytest.raises(kw.ModelFileError, match="damaged"):
+        kw.load(path)
+
+
+def test_a_kernel_that_keeps_a_buffer_loads_and_a_changed_class_is_named(tmp_path, monkeypatch):
+    (model := kw.GPRegressor(Stretched(torch.tensor([3.0])), noise=0.01).fit(X, Y)).save(tmp_path / "model")
+    assert_allclose(kw.load(tmp_path / "model").predict(X), model.predict(X), atol=1e-9)
+    monkeypatch.setattr(Stretched, "__init__", lambda self, renamed: None)
+    with pytest.raises(kw.ModelFileError, match=r"your class Stretched .* 'factor'"):
+        kw.load(tmp_path / "model")
 
 
 def test_format_1_takes_a_networks_sizes_from_its_tensors(tmp_path):

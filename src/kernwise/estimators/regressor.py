@@ -168,7 +168,10 @@ class Regressor(Predictions):
 
         def __getattr__(self, name: str) -> Any:
             # A model that was loaded without scikit-learn imports it when it is first used as one of its estimators.
-            return object.__getattribute__(self.as_scikit_learn() if name in _BORROWED else self, name)
+            # It takes their class for good, since `set_output` works through that class's `transform`.
+            if name in _BORROWED:
+                self.__class__ = type(self.as_scikit_learn())
+            return object.__getattribute__(self, name)
 
     def __repr__(self, **options: Any) -> str:
         if hasattr(type(self), "get_params"):

@@ -28,6 +28,10 @@ class Learnable(Plain):
             found |= {id(tensor): tensor for tensor in tensors}
         return iter(found.values())
 
+    def register_buffer(self, name: str, tensor: Array | None, persistent: bool = True) -> None:
+        """Keep a tensor that is not learned. It is a plain attribute, and a model file ignores ``persistent``."""
+        setattr(self, name, tensor)
+
     def requires_grad_(self, learns: bool = True) -> Self:
         for part in self.modules():
             if isinstance(part, Parameter):

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from kernwise.arrays import Array, Plain, namespace, replaced
+from kernwise.arrays import Array, Plain, namespace, replaced, walk
 from kernwise.arrays.randomness import Generator
+from kernwise.bases import InducingBasis
 from kernwise.bases.sums import map_rows
 from kernwise.kernels import Kernel
 from kernwise.kernels.modulated import Beyond
@@ -29,6 +30,15 @@ class Member(Plain):
     posterior: Posterior
     kernel: Kernel
     choice: str
+
+    def check(self, x: Array) -> None:
+        """Raise an error if the parts cannot take these rows from one another. It factorises and indexes nothing."""
+        z = embed(self.embedding, x)
+        self.prior.mean(z), self.prior.noise_variance(z), self.posterior.kernel.forward(z, z)
+        for part in walk(self.posterior):
+            rows: Array = part.points if isinstance(part, InducingBasis) else getattr(part, "x", z)
+            if rows.shape[1] != z.shape[1]:
+                raise ValueError(f"the GP holds rows of {rows.shape[1]:,} columns, and is given {z.shape[1]:,}")
 
     def features(self, x: Array) -> Array:
         return as_double(x) if self.embedding is None else run_in_blocks(self.embedding.features, x)

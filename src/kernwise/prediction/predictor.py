@@ -48,6 +48,22 @@ class Predictor(Plain):
         # A pickle names no device.
         return vars(self.placed("cpu"))
 
+    def check(self) -> None:
+        """Raise an error if parts that are each valid do not fit together, as in a file that was edited."""
+        encoding, row, count = self.encoding, self.novelty.scaler.center[None], len(self.outputs)
+        if not count or (self.is_flat and count > 1) or (self.target_names and len(self.target_names) != count):
+            raise ValueError(f"{count:,} outputs do not match the targets")
+        if encoding.image_shape is None:
+            if not len(encoding.names) == len(encoding.encoders) == len(encoding.weights):
+                raise ValueError("each column needs one encoder and one weight")
+            if len(encoding.sources) != row.shape[1]:
+                raise ValueError(f"the encoding gives {len(encoding.sources):,} columns, not {row.shape[1]:,}")
+        # A user's class is not called before the user asks for it.
+        if not needs_torch(self):
+            with self.computing():
+                for output in self.outputs:
+                    output.model.check(row)
+
     def computing(self) -> AbstractContextManager[Any]:
         """The context of every prediction."""
         return namespace(self.novelty.landmarks).serving()

@@ -155,6 +155,8 @@ class BasisPosterior(Posterior):
             raise ValueError(f"the basis has {basis.rank:,} functions, and the sums are of {len(sums.gram) - 1:,}")
         if weights is None:
             self._factor, weights, _ = sums.solved()
+        elif len(weights) != basis.rank:
+            raise ValueError(f"the basis has {basis.rank:,} functions, and there are {len(weights):,} weights")
         self.weights = weights
 
     @cached_property

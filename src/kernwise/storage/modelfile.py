@@ -69,7 +69,8 @@ def read_model(
                     f"{path} has format {version}, and this kernwise reads up to {FORMAT_VERSION}: upgrade kernwise"
                 )
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 - not a dict
-    except safetensors.SafetensorError as error:
+    # NumPy lacks some of safetensors' dtypes.
+    except (safetensors.SafetensorError, TypeError, AttributeError) as error:
         raise ModelFileError(f"{path} is damaged, or is not a kernwise model ({error})") from error
     if header.get("crc32") != _checksum(header.get("model", ""), arrays):
         raise ModelFileError(f"{path} is damaged: its content does not match its checksum")
@@ -77,7 +78,7 @@ def read_model(
         tree = json.loads(header["model"])
         for earlier in range(int(version), FORMAT_VERSION):
             tree = MIGRATIONS[earlier](tree)
-        validator = Validator({name: array.shape for name, array in arrays.items()})
+        validator = Validator({name: array.shape for name, array in arrays.items()}, int(version) < FORMAT_VERSION)
         validator.check(tree)
         with (torch_namespace() if validator.needs_torch else on_numpy).serving():
             return unpack(tree, arrays, foreign, device if validator.needs_torch else None)

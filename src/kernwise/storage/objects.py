@@ -137,7 +137,10 @@ def unpack(tree: Any, arrays: Mapping[str, np.ndarray], foreign: Callable[[str, 
             raise ModelFileError(f"the file holds a {name}: import that class, marked @storable, before loading")
         # Building a layer draws its first weights, which must not move the caller's random state.
         with torch_namespace().keeping_random_state():
-            item = _USERS_CLASSES[name](**arguments)
+            try:
+                item = _USERS_CLASSES[name](**arguments)
+            except (TypeError, AttributeError) as error:
+                raise ModelFileError(f"your class {name} cannot be made from its saved arguments: {error}") from error
         if "state" in node:
             item.restore_state(visit(node["state"]))
         return item.to(device) if is_module(item) else item

@@ -1,7 +1,7 @@
 """Model format 2: every kind of object that a file can hold, and the fields of each.
 
-A tag and its fields are part of the format, and a class's name and place are not. A kind may gain a field that has a
-default. Any other change needs a new format, and a migration to it. ``docs/model-file.md`` explains how types are
+A tag and its fields are part of the format, and a class's name and place are not. A kind may gain a field that may be
+null. Any other change needs a new format, and a migration to it. ``docs/model-file.md`` explains how types are
 written, and ``make reference`` copies this table there.
 """
 

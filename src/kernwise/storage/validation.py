@@ -13,10 +13,13 @@ class Invalid(ValueError):
 
 
 class Validator:
-    """``check`` raises :class:`Invalid`, or else finds out whether building the tree ``needs_torch``."""
+    """``check`` raises :class:`Invalid`, or else finds out whether building the tree ``needs_torch``.
 
-    def __init__(self, shapes: Mapping[str, tuple[int, ...]]) -> None:
-        self._shapes, self.needs_torch = shapes, False
+    Only a field that may be null may be absent, unless the tree ``is_migrated`` from a format that had fewer.
+    """
+
+    def __init__(self, shapes: Mapping[str, tuple[int, ...]], is_migrated: bool = False) -> None:
+        self._shapes, self._is_migrated, self.needs_torch = shapes, is_migrated, False
         self._roles: dict[int, str | None] = {}
 
     def check(self, node: Any, path: str = "model") -> None:
@@ -49,6 +52,9 @@ class Validator:
                         self._typed(part, kind.fields[name], sizes, f"{path}.{name}")
                     elif name not in ("kind", "id"):
                         raise Invalid(f"{path} has an unknown field, {name!r}; a later kernwise may know it")
+                for name, wanted in kind.fields.items():
+                    if not (name in node or wanted.endswith("?") or self._is_migrated):
+                        raise Invalid(f"{path} lacks the field {name!r}")
                 role = kind.role
             case {"class": str()} | {"foreign": str()}:
                 self.needs_torch = True

@@ -18,7 +18,7 @@ from kernwise.tables.names import NameIndex
 from kernwise.tables.parallel import map_columns
 from kernwise.tables.parsing.spelling import Missing, Spelling
 from kernwise.tables.reading.arrays import table_or_array
-from kernwise.tables.reading.dicts import as_records, is_positional
+from kernwise.tables.reading.dicts import as_records, is_keyed, is_positional
 from kernwise.tables.reading.frames import array_as_table
 from kernwise.tables.table import Names, Table
 
@@ -179,6 +179,14 @@ class Encoding:
         if len(data.shape) != 2:
             raise ValueError(f"the model takes rows of {self.n_columns_in} columns, and X has the shape {data.shape}")
         if isinstance(data, Table) and self.is_frame and not is_positional(X):
+            return data[self.names].spelled(self.missing).columns
+        if isinstance(data, Table) and is_keyed(X):
+            # The order of a dict's keys is an accident, so it cannot stand for positions.
+            if not set(self.names) <= set(data.names):
+                raise ValueError(
+                    "the model was fitted on columns without names, so it cannot tell which key is which. Give each "
+                    f"row as a list, or use the keys {self.names[0]!r} and so on"
+                )
             return data[self.names].spelled(self.missing).columns
         if data.shape[1] not in (self.n_columns_in, len(self.names)):
             raise ValueError(

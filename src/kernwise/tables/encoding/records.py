@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from kernwise.tables.encoding.categories import CategoryEncoder
 from kernwise.tables.encoding.encoders import NumberEncoder, TextEncoder
 from kernwise.tables.parsing.spelling import Spelling
 from kernwise.tables.reading.typed import from_objects
@@ -65,7 +66,9 @@ class RecordEncoder:
         if None not in (cells := [remembered.get(key) for key in keys]):
             return cells  # type: ignore[return-value]
         found = self._as_a_column(name, encoder, values)
-        if found and len(remembered) < _REMEMBERED_A_COLUMN:
+        # One date or number can settle how another is read, which must not carry over to a later call.
+        stands_alone = isinstance(encoder, CategoryEncoder) or len(set(keys)) == 1
+        if found and stands_alone and len(remembered) < _REMEMBERED_A_COLUMN:
             remembered.update({key: cell for key, cell in zip(keys, found, strict=True) if not cell[1]})
         return found
 

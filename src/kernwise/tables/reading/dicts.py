@@ -39,6 +39,11 @@ def dicts_as_table(X: Any) -> Table | None:
     return Table.from_arrays(map(str, X), [from_objects(list(cells)) for cells in X.values()])
 
 
+def is_keyed(X: Any) -> bool:
+    """Return whether X is a dict or a list of dicts."""
+    return (isinstance(X, Mapping) and not hasattr(X, "tocsr")) or as_records(X) is not None
+
+
 def is_positional(X: Any) -> bool:
     """Return whether X is an array or rows of values, whose columns are known by position and not by name."""
     return isinstance(X, np.ndarray) or (isinstance(X, list | tuple) and not (X and isinstance(X[0], Mapping)))
