@@ -213,7 +213,15 @@ def test_training_decides_the_order_of_dates_and_their_century(column):
 
 @pytest.mark.parametrize(
     ("trained", "new"),
-    [("57.7", "12%"), ("57.7", "12k"), ("5%", "12"), ("450K", "450000"), ("$5", "€5"), ("5 mW", "5 MW")],
+    [
+        ("57.7", "12%"),
+        ("57.7", "12k"),
+        ("5%", "12"),
+        ("57.7", "1O"),
+        ("450K", "450000"),
+        ("$5", "€5"),
+        ("5 mW", "5 MW"),
+    ],
 )
 def test_another_scale_at_prediction_stops(column, trained, new):
     encoding = Encoding.learn(column([trained, trained.replace("5", "8")]))[0]

@@ -148,8 +148,10 @@ def _is_smooth(places: np.ndarray, numbers: np.ndarray, values: np.ndarray) -> b
     centres = np.flatnonzero(values != distinct[counts.argmax()])
     if len(values) < 2 * size or not len(centres):
         return False
-    distances, around = scipy.spatial.KDTree(places).query(places[centres[:: 1 + len(centres) // (2 * _PLACES)]], size)
-    around = around[np.argsort(distances[:, -1], kind="stable")[:_PLACES]]
+    centres = centres[:: 1 + len(centres) // (2 * _PLACES)]
+    distances = np.sum([np.square(axis[centres, None] - axis) for axis in places.T], axis=0)
+    around = np.argpartition(distances, (0, size - 1))[:, :size]
+    around = around[np.argsort(np.take_along_axis(distances, around, 1)[:, -1], kind="stable")[:_PLACES]]
     offsets = numbers[around] - numbers[around[:, :1]]
     offsets /= np.abs(offsets).max(1, keepdims=True) + 1e-300
     basis = np.stack([offsets[..., some].prod(2) for some in powers], axis=2)

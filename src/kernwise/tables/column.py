@@ -160,7 +160,9 @@ class Column:
         return None if self.native is not None else self.spelling.decimal_mark(self.name, self.cells, trained)
 
     def _check_unit(self, expected: str | None) -> None:
-        unit = self.unit if expected is None or not (expected or units.multiplies(self.unit)) else expected
+        # Numbers that had no unit may gain one that leaves their scale alone. On a cell or two, it may be a slip: 1O.
+        may_gain = units.is_currency(self.unit) or (len(self.cells) > 2 and not units.multiplies(self.unit))
+        unit = self.unit if expected is None or (may_gain and not expected) else expected
         if not unit and self.cells.units is None:
             return
         # A number may have lost its unit, but 950 beside 1.2K, or 12 for 12%, is on another scale.

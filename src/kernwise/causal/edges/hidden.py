@@ -3,8 +3,6 @@
 from collections.abc import Collection, Iterator, Mapping
 from itertools import combinations
 
-import networkx as nx
-
 from kernwise.causal.edges.skeleton import Given, Skeleton, Track
 from kernwise.causal.knowledge import Arrow
 
@@ -16,6 +14,8 @@ def prune_for_hidden_causes(
     skeleton: Skeleton, suspects: Collection[Arrow], derived: Mapping[str, Given], track: Track
 ) -> None:
     """Remove each of the ``suspects`` that some subset of either end's Possible-D-SEP separates."""
+    import networkx as nx
+
     for a, b in track([pair for pair in skeleton.edges() if pair in suspects], "Allowing for hidden causes"):
         graph = nx.Graph({name: list(around) for name, around in skeleton.neighbours.items()})
         # A variable that helps to separate the pair lies on a path between them.

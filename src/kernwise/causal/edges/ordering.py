@@ -8,7 +8,6 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cache
 
-import networkx as nx
 import numpy as np
 
 from kernwise.causal.edges.scores import CountScore, Parents, RegressionScore, Score
@@ -81,7 +80,7 @@ class _Families:
 
 
 class _Search:
-    def __init__(self, terms: list[Term], fixed: int, precedes: nx.DiGraph) -> None:
+    def __init__(self, terms: list[Term], fixed: int, precedes: Collection[tuple[int, int]]) -> None:
         self._fixed, self._precedes = fixed, precedes
         # A prior that expects about one parent for each variable, however many there are to choose from.
         edge_cost, is_discrete = np.log(len(terms) - 1), [term.cells is not None for term in terms]
@@ -109,10 +108,11 @@ class _Search:
             passed.append(best(other, before)[0] - best(other, before | 1 << moved)[0])
             before |= 1 << other
         totals = np.cumsum(passed) + np.append(own, best(moved, before)[0])
-        for cause in self._precedes.pred[moved]:
-            totals[: others.index(cause) + 1] = -np.inf
-        for effect in self._precedes.succ[moved]:
-            totals[others.index(effect) + 1 :] = -np.inf
+        for cause, effect in self._precedes:
+            if effect == moved:
+                totals[: others.index(cause) + 1] = -np.inf
+            elif cause == moved:
+                totals[others.index(effect) + 1 :] = -np.inf
         return totals
 
     def climb(self, order: list[int]) -> list[int]:
@@ -129,6 +129,15 @@ class _Search:
         return order
 
 
+def _ordered(variables: list[int], precedes: set[tuple[int, int]], keys: np.ndarray) -> list[int]:
+    """The variables by their ``keys``, but that each waits for those that must precede it."""
+    order, waiting = [], set(variables)
+    while waiting:
+        order.append(min(waiting - {b for a, b in precedes if a in waiting}, key=keys.__getitem__))
+        waiting.remove(order[-1])
+    return order
+
+
 def propose(
     terms: Mapping[str, Term], precedes: Collection[Arrow], past: Collection[str], seed: int, track: Track
 ) -> Proposal:
@@ -136,14 +145,12 @@ def propose(
     names = sorted(terms, key=lambda name: (terms[name].signature, name))
     number, rng = {name: i for i, name in enumerate(names)}, np.random.default_rng(seed)
     free = [number[name] for name in names if name not in past]
-    known = nx.empty_graph(free, nx.DiGraph)
-    known.add_edges_from((number[a], number[b]) for a, b in precedes if a not in past)
+    known = {(number[a], number[b]) for a, b in precedes if a not in past}
     search = _Search([terms[name] for name in names], sum(1 << number[name] for name in past), known)
 
     found = []
     for _ in track(range(_STARTS if len(free) <= _MANY else 1), "Searching over orderings"):
-        start = list(nx.lexicographical_topological_sort(known, rng.random(len(names)).__getitem__))
-        found.append(search.climb(start))
+        found.append(search.climb(_ordered(free, known, rng.random(len(names)))))
     order = max(found, key=lambda order: round(sum(score for score, _ in search.parents(order)), 2))
     parents = {
         names[i]: {names[j] for j in chosen} for i, (_, chosen) in zip(order, search.parents(order), strict=True)
