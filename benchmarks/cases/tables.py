@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -86,9 +87,15 @@ def drift(data: Path) -> Table:
     )
 
 
+def _in_turn(*runs: Callable[[], object]) -> list[float]:
+    """Each call's best time. They take turns, so that a slow spell of the machine does not fall on one of them."""
+    return np.min([[timed(run)[0] for run in runs] for _ in range(8)], axis=0).tolist()
+
+
 @case("reading", "Reading tables, and the command line")
 def reading(data: Path) -> list[Table]:
-    """Best of several runs. Commands are timed as whole processes, so they include their imports."""
+    """Best of eight runs, taken in turn. A column's cells are converted when it is first used. The commands are timed
+    once, as whole processes."""
     import pandas as pd
 
     flights, wine = data / "large" / "flights.csv.zip", data / "tables" / "winequality-white.csv"
@@ -106,18 +113,18 @@ def reading(data: Path) -> list[Table]:
             lambda: subprocess.run([sys.executable, "-c", "import rich.console"], check=True),
         ),
     }
-    times = {name: [timed(run, 5)[0] for run in pair] for name, pair in pairs.items()}
+    times = {name: _in_turn(*pair) for name, pair in pairs.items()}
     with tempfile.TemporaryDirectory() as folder:
         model, wide = Path(folder) / "model", Path(folder) / "wide.csv"
         numbers = np.random.default_rng(0).normal(size=(1000, 10_000)).round(5)
         pyarrow.csv.write_csv(pa.table({f"x{i}": column for i, column in enumerate(numbers)}), wide)
-        times["Read 10,000 rows of 1,000 numbers, against `pandas.read_csv`"] = [
-            timed(lambda read=read: read(wide), 5)[0] for read in (kw.read_table, pd.read_csv)
-        ]
-        times["The same, and convert every column"] = [
-            timed(lambda: [column.numbers() for column in kw.read_table(wide).columns], 3)[0],
-            times["Read 10,000 rows of 1,000 numbers, against `pandas.read_csv`"][1],
-        ]
+        read, converted, baseline = _in_turn(
+            lambda: kw.read_table(wide),
+            lambda: [column.numbers() for column in kw.read_table(wide).columns],
+            lambda: pd.read_csv(wide),
+        )
+        times["Read 10,000 rows of 1,000 numbers, against `pandas.read_csv`"] = [read, baseline]
+        times["The same, and convert every column"] = [converted, baseline]
         commands = (
             ("fit", wine, "--target", "quality", "--out", model),
             ("predict", model, wine),

@@ -1,4 +1,8 @@
-"""Free text in any script as a few numbers: TF-IDF of character n-grams, reduced by a truncated SVD."""
+"""Free text in any script as a few numbers: TF-IDF of character n-grams, reduced by a truncated SVD.
+
+The n-grams are counted here because scikit-learn's counter would double the time of a whole ``predict`` command: see
+the benchmark ``libraries``.
+"""
 
 import unicodedata
 from collections.abc import Sequence

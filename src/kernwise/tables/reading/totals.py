@@ -152,8 +152,10 @@ def _group(rows: np.ndarray, is_above: bool) -> tuple[int, int, float]:
     """Return the row that best sums up a group at the start, the row after that group, and the evidence."""
     members = rows[1:] if is_above else rows[:-1]
     totals = np.broadcast_to(rows[0], members.shape) if is_above else rows[1:]
-    gaps = np.abs(totals - np.cumsum(np.nan_to_num(members), axis=0))
-    near = np.flatnonzero(((gaps <= 0.5 + 0.005 * np.abs(totals)) & (totals != 0)).any(axis=1))
+    gaps = np.abs(totals - np.cumsum(np.where(np.isfinite(members), members, 0), axis=0))
+    # A rough first look. In a wide table, some column is near its sum in almost any row.
+    is_near = (gaps <= 0.5 + 0.005 * np.abs(totals)) & (totals != 0)
+    near = np.flatnonzero(6 * is_near.sum(axis=1) >= np.maximum(np.isfinite(totals).sum(axis=1), 1))
     if not len(near):
         return 0, 0, 0
     before = _Sums.of_each(members[: near[-1] + 1]).running()
